@@ -1,0 +1,133 @@
+package imds
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nodeagent/nodeagent/internal/node"
+)
+
+const (
+	documentPath    = "instance-identity/document"
+	targetStatePath = "autoscaling/target-lifecycle-state"
+)
+
+// UserData returns the instance's user-data as it is served, or nil if there is none.
+func (c *Client) UserData(ctx context.Context) ([]byte, error) {
+	return c.fetch(ctx, userData(), optional)
+}
+
+// TargetState returns the state that Auto Scaling is taking the instance to, or "" if it has named none.
+func (c *Client) TargetState(ctx context.Context) (string, error) {
+	return c.text(ctx, metadata(targetStatePath), optional)
+}
+
+// Region returns the instance's region, in one request.
+func (c *Client) Region(ctx context.Context) (string, error) {
+	return c.text(ctx, metadata("placement/region"), required)
+}
+
+// Instance returns fresh facts, all but the tags.
+func (c *Client) Instance(ctx context.Context) (node.Instance, error) {
+	var (
+		in                          node.Instance
+		document, mac, ipv6s, cidrs string
+	)
+	// The interface's paths need its MAC, so there are two rounds. Making them equal halves the connections.
+	err := c.gather(ctx, []query{
+		{&document, dynamic(documentPath), required},
+		{&mac, metadata("mac"), required},
+		{&in.ZoneID, metadata("placement/availability-zone-id"), optional},
+		{&in.LifeCycle, metadata("instance-life-cycle"), optional},
+	})
+	if err != nil {
+		return node.Instance{}, err
+	}
+	primary := "network/interfaces/macs/" + mac
+	err = c.gather(ctx, []query{
+		{&ipv6s, metadata(primary + "/ipv6s"), optional},
+		{&cidrs, metadata(primary + "/vpc-ipv4-cidr-blocks"), optional},
+		{&in.LocalHostname, metadata("local-hostname"), optional},
+		{&in.TargetState, metadata(targetStatePath), optional},
+	})
+	if err == nil {
+		err = identify(&in, document)
+	}
+	if err != nil {
+		return node.Instance{}, err
+	}
+	in.IPv6 = lo.FirstOrEmpty(strings.Fields(ipv6s))
+	in.VPCBlocks = strings.Fields(cidrs)
+	return in, nil
+}
+
+func identify(in *node.Instance, document string) error {
+	var doc struct{ InstanceID, InstanceType, Region, AvailabilityZone, PrivateIP string }
+	err := json.Unmarshal([]byte(document), &doc)
+	if err == nil && lo.Contains([]string{doc.InstanceID, doc.InstanceType, doc.Region, doc.AvailabilityZone}, "") {
+		err = errors.New("it lacks the instance's ID, type, region or zone")
+	}
+	if err != nil {
+		return fmt.Errorf("read dynamic/%s from IMDS: %w", documentPath, err)
+	}
+	in.ID, in.Type, in.Region, in.Zone = doc.InstanceID, doc.InstanceType, doc.Region, doc.AvailabilityZone
+	// An IPv6-only instance has at most a link-local IPv4 address, which is good for reaching IMDS alone.
+	if !strings.HasPrefix(doc.PrivateIP, "169.254.") && !strings.Contains(doc.PrivateIP, ":") {
+		in.IPv4 = doc.PrivateIP
+	}
+	return nil
+}
+
+// Tags returns those of the named tags that the instance has. It fails if IMDS is not allowed to show tags.
+func (c *Client) Tags(ctx context.Context, keys []string) (map[string]string, error) {
+	if len(keys) == 0 {
+		return map[string]string{}, nil
+	}
+	listing, err := c.text(ctx, metadata("tags/instance"), required)
+	if errors.Is(err, errAbsent) {
+		return nil, fmt.Errorf("%w; tag the instance, and set InstanceMetadataTags to enabled in its metadata options", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Only listed keys become paths, so no key can name anything but a tag.
+	present := lo.Intersect(lo.Uniq(keys), strings.Split(listing, "\n"))
+	values := make([]string, len(present))
+	err = c.gather(ctx, lo.Map(present, func(key string, i int) query {
+		return query{&values[i], metadata("tags/instance/" + key), required}
+	}))
+	if err != nil {
+		return nil, err
+	}
+	return lo.SliceToMap(lo.Zip2(present, values), lo.Tuple2[string, string].Unpack), nil
+}
+
+type query struct {
+	into     *string
+	resource resource
+	check    verdict
+}
+
+// gather runs queries side by side.
+func (c *Client) gather(ctx context.Context, queries []query) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for _, q := range queries {
+		group.Go(func() (err error) {
+			*q.into, err = c.text(ctx, q.resource, q.check)
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (c *Client) text(ctx context.Context, r resource, check verdict) (string, error) {
+	body, err := c.fetch(ctx, r, check)
+	return strings.TrimSpace(string(body)), err
+}
