@@ -28,6 +28,10 @@ type Spec struct {
 	Scripts    Scripts         `json:"scripts" doc:"Scripts, and how they run."`
 	WarmPool   Switch          `json:"warmPool" doc:"Wait for the Auto Scaling state InService, even while IMDS gives no state."`
 
+	// Joins is set, at the place that says so, when the input is about a node.
+	Joins Switch `json:"-"`
+	// Bootstrapped is whether bootstrap.sh is called, which decides kubelet's live config file.
+	Bootstrapped bool `json:"-"`
 	// Compress asks assemble for gzip.
 	Compress Switch `json:"-"`
 	// CloudInitWork is what only cloud-init can do.
@@ -102,6 +106,8 @@ type Arg struct {
 	Name  string
 	Value string
 	At    finding.Pos
+	// Overrode is the earlier flag of this name that it replaced.
+	Overrode *Arg
 }
 
 // Arg returns the last value given to a flag.

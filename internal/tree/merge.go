@@ -29,9 +29,9 @@ func Merge(base, over *Value) *Value {
 }
 
 // Rebase applies to edited the changes that lead from old to updated, and returns the result.
-// Keys that old and updated agree on keep whatever edited has. It changes edited.
+// An edit stands unless updated has a new value for that key. It changes edited.
 func Rebase(edited, old, updated *Value) *Value {
-	if Equal(old, updated) {
+	if Equal(old, updated) || updated == nil && !Equal(old, edited) {
 		return edited
 	}
 	if !edited.Is(Map) || !updated.Is(Map) {
