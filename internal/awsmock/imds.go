@@ -16,7 +16,7 @@ import (
 
 const (
 	ttlHeader   = "X-Aws-Ec2-Metadata-Token-Ttl-Seconds"
-	tokenHeader = "X-Aws-Ec2-Metadata-Token" //nolint:gosec // a header's name
+	tokenHeader = "X-Aws-Ec2-Metadata-Token"
 	maxTTL      = 21600
 	account     = "123456789012"
 	imageID     = "ami-0123456789abcdef0"

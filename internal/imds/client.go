@@ -99,7 +99,7 @@ func (c *Client) request(ctx context.Context, r resource) ([]byte, error) {
 			failures = also(failures, dial)
 			continue
 		}
-		c.current.Store(int32(index)) //nolint:gosec // 0 or 1
+		c.current.Store(int32(index))
 		if err != nil {
 			return nil, classify(endpoint, err)
 		}

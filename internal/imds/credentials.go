@@ -13,7 +13,7 @@ import (
 	"github.com/nodeagent/nodeagent/internal/retry"
 )
 
-const credentialsPath = "iam/security-credentials/" //nolint:gosec // a path
+const credentialsPath = "iam/security-credentials/"
 
 // A role's credentials can arrive some seconds after the instance starts.
 var late = retry.Backoff{First: 50 * time.Millisecond, Max: 500 * time.Millisecond, Patience: time.Minute}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"strings"
 
 	"github.com/samber/lo"
@@ -31,6 +32,20 @@ func (c *Client) TargetState(ctx context.Context) (string, error) {
 // Region returns the instance's region, in one request.
 func (c *Client) Region(ctx context.Context) (string, error) {
 	return c.text(ctx, metadata("placement/region"), required)
+}
+
+// IPv6Only reports whether the primary interface has no IPv4 address, in one request.
+func (c *Client) IPv6Only(ctx context.Context) (bool, error) {
+	address, err := c.text(ctx, metadata("local-ipv4"), optional)
+	return err == nil && routableIPv4(address) == "", err
+}
+
+// routableIPv4 leaves out the link-local address that an IPv6-only instance is given for reaching IMDS.
+func routableIPv4(text string) string {
+	if address, err := netip.ParseAddr(text); err != nil || !address.Is4() || address.IsLinkLocalUnicast() {
+		return ""
+	}
+	return text
 }
 
 // Instance returns fresh facts, all but the tags.
@@ -77,10 +92,7 @@ func identify(in *node.Instance, document string) error {
 		return fmt.Errorf("read dynamic/%s from IMDS: %w", documentPath, err)
 	}
 	in.ID, in.Type, in.Region, in.Zone = doc.InstanceID, doc.InstanceType, doc.Region, doc.AvailabilityZone
-	// An IPv6-only instance has at most a link-local IPv4 address, which is good for reaching IMDS alone.
-	if !strings.HasPrefix(doc.PrivateIP, "169.254.") && !strings.Contains(doc.PrivateIP, ":") {
-		in.IPv4 = doc.PrivateIP
-	}
+	in.IPv4 = routableIPv4(doc.PrivateIP)
 	return nil
 }
 

@@ -25,7 +25,8 @@ type Backoff struct {
 	Patience time.Duration
 }
 
-// Again marks an error as worth another attempt. Do returns any other error at once.
+// Again marks an error as worth another attempt. It must be the outermost wrapper:
+// Do returns any other error at once.
 func (b Backoff) Again(err error) error { return transient{err, b} }
 
 type transient struct {
@@ -58,8 +59,8 @@ func Do[T any](ctx context.Context, policy Policy, what string, attempt func(con
 		if wait.Cause == nil || !expired(ctx) {
 			wait.Cause = err
 		}
-		var again transient
-		if !errors.As(err, &again) && !expired(ctx) {
+		again, marked := err.(transient) //nolint:errorlint // a wrapped mark is that of an inner loop, which has given up
+		if !marked && !expired(ctx) {
 			return zero, fmt.Errorf("%s: %w", what, err)
 		}
 		progress.tell(wait)
@@ -107,7 +108,7 @@ func (s *streak) next(b Backoff) (pause time.Duration, patient bool) {
 		*s = streak{backoff: b, since: time.Now()}
 	}
 	s.ceiling = max(b.First, min(2*s.ceiling, b.Max))
-	pause = s.ceiling - rand.N(s.ceiling/2+1) //nolint:gosec // jitter is no secret
+	pause = s.ceiling - rand.N(s.ceiling/2+1)
 	return pause, b.Patience == 0 || time.Since(s.since) < b.Patience
 }
 
