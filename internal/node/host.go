@@ -39,6 +39,8 @@ type UserFile struct {
 	FromCloudConfig bool `json:"-"`
 	// SeenByCloudInit files are left to cloud-init when it is enabled.
 	SeenByCloudInit bool `json:"-"`
+	// Deferred files are written by cloud-init only in cloud-final, so scripts must wait for that stage.
+	Deferred bool `json:"-"`
 }
 
 // A Unit is identified by its name.
