@@ -19,7 +19,7 @@ KUBELETS := $(KUBELET_VERSIONS:%=$(CACHE)/kubelet-%/bin/kubelet)
 CONTROL_PLANE := $(CACHE)/control-plane-1.34.3
 GUEST_KUBELET := $(CACHE)/kubelet-1.34.3/bin/kubelet
 CONTAINERD2 := $(CACHE)/containerd-v2.2.10
-NFPM := $(CACHE)/nfpm-v2.45.2/nfpm
+NFPM := $(CACHE)/nfpm-v2.48.0/nfpm
 GOLANGCI_LINT := $(CACHE)/golangci-lint-2.12.2/bin/golangci-lint
 IMAGE := $(CACHE)/image-$(shell { echo $(GUEST_KUBELET); find e2e/image -type f | LC_ALL=C sort | xargs cksum; } | cksum | cut -d' ' -f1)
 
@@ -83,10 +83,12 @@ $(DIST)/share: build
 	for shell in bash zsh fish; do ./nodeagent completion $$shell > $@/completion.$$shell; done
 	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) ./nodeagent man | gzip -9n > $@/nodeagent.1.gz
 
+# rpmlint unpacks with cpio, which would write absolute paths (older nfpm's) over this machine's own files.
 lint-packages: package
 	@$(call need,lintian,the Debian package lintian)
-	@$(call need,rpmlint,the Debian package rpmlint)
+	@$(call need,rpmlint,the Debian packages rpmlint and rpm)
 	lintian --allow-root --fail-on error $(DIST)/*.deb
+	for rpm in $(DIST)/*.rpm; do rpm2cpio $$rpm | cpio --quiet -t | awk '/^\// {print "absolute path: " $$0; exit 1}'; done
 	rpmlint --config packaging/rpmlint.toml $(DIST)/*.rpm
 
 ## VM tests. RUN picks tests by name: make e2e RUN=Karpenter

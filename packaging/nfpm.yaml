@@ -50,4 +50,5 @@ overrides:
     scripts: {postinstall: packaging/rpm/post, preremove: packaging/rpm/preun, postremove: packaging/rpm/postun}
 
 rpm:
+  group: System Environment/Base
   buildhost: nodeagent # the same bytes wherever it is built
