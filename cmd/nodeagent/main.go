@@ -38,7 +38,10 @@ Exit status: 0 done, 1 failed or an error finding, 2 wrong usage.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand()
+	root.AddCommand(
+		newTokenCommand(),
+		newECRCredentialsCommand(),
+	)
 	return root
 }
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -60,8 +61,11 @@ func (s signature) madeWith(keys Keys, r *http.Request, body []byte) bool {
 	var headers strings.Builder
 	for name := range strings.SplitSeq(s.headers, ";") {
 		value := r.Header.Get(name)
-		if name == "host" {
+		switch name {
+		case "host":
 			value = r.Host
+		case "content-length":
+			value = strconv.Itoa(len(body))
 		}
 		fmt.Fprintf(&headers, "%s:%s\n", name, value)
 	}

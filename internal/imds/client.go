@@ -6,16 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
 	"sync/atomic"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	sdk "github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"github.com/samber/lo"
 
 	"github.com/nodeagent/nodeagent/internal/retry"
 )
@@ -34,9 +31,8 @@ var (
 
 // Client is safe for concurrent use. All its requests share one session token.
 type Client struct {
-	sdk       *sdk.Client
-	endpoints []string
-	current   atomic.Int32 // the endpoint that last took a connection
+	endpoints []endpoint
+	current   atomic.Int32 // the endpoint that last served a request
 	outage    outage
 }
 
@@ -56,19 +52,12 @@ func New() (*Client, error) {
 
 // NewOn is New for a given machine.
 func NewOn(m Machine) (*Client, error) {
-	endpoints, err := m.endpoints()
+	urls, err := m.endpoints()
 	if err != nil {
 		return nil, err
 	}
 	transport := &http.Transport{DialContext: m.Dial, MaxIdleConnsPerHost: 8, IdleConnTimeout: 30 * time.Second, DisableCompression: true}
-	return &Client{endpoints: endpoints, sdk: sdk.New(sdk.Options{
-		HTTPClient:            smithyhttp.ClientDoFunc(transport.RoundTrip), // follows no redirect
-		Retryer:               aws.NopRetryer{},
-		EnableFallback:        aws.FalseTernary,
-		DisableDefaultTimeout: true,
-		// AWS_EC2_METADATA_DISABLED is set to steer other programs' credentials; a boot cannot do without IMDS.
-		ClientEnableState: sdk.ClientEnabled,
-	})}, nil
+	return &Client{endpoints: lo.Map(urls, func(url string, _ int) endpoint { return newEndpoint(url, transport) })}, nil
 }
 
 // fetch reads a resource, waiting out transient faults.
@@ -93,17 +82,16 @@ func (c *Client) request(ctx context.Context, r resource) ([]byte, error) {
 	first := int(c.current.Load())
 	for i := range c.endpoints {
 		index := (first + i) % len(c.endpoints)
-		endpoint := c.endpoints[index]
-		content, err := r.read(ctx, c.sdk, func(o *sdk.Options) { o.Endpoint = endpoint })
-		if dial, ok := dialError(err); ok {
-			failures = also(failures, dial)
-			continue
+		body, err := c.endpoints[index].read(ctx, r)
+		if err == nil || errors.Is(err, errAbsent) {
+			c.current.Store(int32(index))
+			return body, err
 		}
-		c.current.Store(int32(index))
-		if err != nil {
-			return nil, classify(endpoint, err)
+		// The other endpoint's refusal is not final: it may be turned off, with its network merely up first.
+		if i == 0 && !unreachable(err) {
+			return nil, err
 		}
-		return io.ReadAll(content) // the SDK has it in memory
+		failures = also(failures, err)
 	}
 	return nil, reconnect.Again(fmt.Errorf("cannot reach IMDS: %w", failures))
 }
@@ -115,44 +103,7 @@ func also(first, second error) error {
 	return fmt.Errorf("%w; %w", first, second)
 }
 
-func dialError(err error) (*net.OpError, bool) {
-	op, ok := errors.AsType[*net.OpError](err)
-	return op, ok && op.Op == "dial"
-}
-
 func unreachable(err error) bool {
-	_, ok := dialError(err)
-	return ok
-}
-
-// classify replaces the SDK's nest of wrappers with the cause, and says whether to try again.
-func classify(endpoint string, err error) error {
-	response, answered := errors.AsType[*smithyhttp.ResponseError](err)
-	if !answered {
-		if errors.Is(err, context.DeadlineExceeded) {
-			return reconnect.Again(fmt.Errorf("no answer from IMDS at %s", endpoint))
-		}
-		return reconnect.Again(fmt.Errorf("no usable answer from IMDS at %s: %w", endpoint, rootCause(err)))
-	}
-	status := response.HTTPStatusCode()
-	err = fmt.Errorf("IMDS at %s answered %d %s", endpoint, status, http.StatusText(status))
-	switch {
-	case status == http.StatusUnauthorized, // the SDK has dropped the token and will get another
-		status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
-		return busy.Again(err)
-	case status == http.StatusForbidden:
-		return fmt.Errorf("%w; set HttpEndpoint to enabled in the instance's metadata options", err)
-	case response.Response.Request.Method == http.MethodPut:
-		return fmt.Errorf("%w to the request for a token; only IMDSv2 is supported", err)
-	case status == http.StatusNotFound:
-		return errAbsent
-	}
-	return err
-}
-
-func rootCause(err error) error {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "dial"
 }

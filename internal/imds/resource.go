@@ -11,12 +11,12 @@ import (
 // resource is something that IMDS serves.
 type resource struct {
 	path string
-	read func(context.Context, *sdk.Client, func(*sdk.Options)) (io.ReadCloser, error)
+	read func(context.Context, *sdk.Client) (io.ReadCloser, error)
 }
 
 func metadata(path string) resource {
-	return resource{"meta-data/" + path, func(ctx context.Context, c *sdk.Client, at func(*sdk.Options)) (io.ReadCloser, error) {
-		out, err := c.GetMetadata(ctx, &sdk.GetMetadataInput{Path: path}, at)
+	return resource{"meta-data/" + path, func(ctx context.Context, c *sdk.Client) (io.ReadCloser, error) {
+		out, err := c.GetMetadata(ctx, &sdk.GetMetadataInput{Path: path})
 		if err != nil {
 			return nil, err
 		}
@@ -25,8 +25,8 @@ func metadata(path string) resource {
 }
 
 func dynamic(path string) resource {
-	return resource{"dynamic/" + path, func(ctx context.Context, c *sdk.Client, at func(*sdk.Options)) (io.ReadCloser, error) {
-		out, err := c.GetDynamicData(ctx, &sdk.GetDynamicDataInput{Path: path}, at)
+	return resource{"dynamic/" + path, func(ctx context.Context, c *sdk.Client) (io.ReadCloser, error) {
+		out, err := c.GetDynamicData(ctx, &sdk.GetDynamicDataInput{Path: path})
 		if err != nil {
 			return nil, err
 		}
@@ -35,8 +35,8 @@ func dynamic(path string) resource {
 }
 
 func userData() resource {
-	return resource{"user-data", func(ctx context.Context, c *sdk.Client, at func(*sdk.Options)) (io.ReadCloser, error) {
-		out, err := c.GetUserData(ctx, nil, at)
+	return resource{"user-data", func(ctx context.Context, c *sdk.Client) (io.ReadCloser, error) {
+		out, err := c.GetUserData(ctx, nil)
 		if err != nil {
 			return nil, err
 		}
