@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/kubelet/maxpods"
+	"github.com/nodeagent/nodeagent/internal/kubelet/reserve"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
 )
@@ -125,6 +127,28 @@ func reservedMemory(pods *tree.Value, what string) *tree.Value {
 		return tree.NewString(node.Unknown, finding.Rule("11Mi x %s + 255Mi", what))
 	}
 	return tree.NewString(fmt.Sprintf("%dMi", 11*max(n, 0)+255), finding.Rule("11Mi x %d (%s) + 255Mi", n, what))
+}
+
+// memoryForStaticPolicy returns what must replace the default kubeReserved.memory, or nil. kubelet's static
+// memory manager wants the reservations to add up to exactly the user's reservedMemory.
+func memoryForStaticPolicy(config *tree.Value) *tree.Value {
+	ours := config.Get("kubeReserved", "memory")
+	if config.Get("memoryManagerPolicy").AsText() != "Static" || ours == nil || !ours.At.IsRule() {
+		return nil
+	}
+	numa, total := reserve.NUMAMemory(config), reserve.Memory(config, 0)
+	amount, _ := reserve.Quantity(ours.Text)
+	rest := int64(numa.Amount - total.Amount + amount)
+	if numa.Unknown || total.Unknown || rest < 0 {
+		return nil
+	}
+	text := strconv.FormatInt(rest, 10)
+	if rest%reserve.MiB == 0 {
+		text = fmt.Sprintf("%dMi", rest/reserve.MiB)
+	}
+	memory := tree.NewString(text, finding.Rule("reservedMemory - systemReserved - evictionHard, as the Static memory policy demands"))
+	memory.Overrode = ours
+	return memory
 }
 
 func reservedCPU(vcpus int) *tree.Value {

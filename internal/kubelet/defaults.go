@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nodeagent/nodeagent/internal/finding"
+	"github.com/nodeagent/nodeagent/internal/kubelet/catalog"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
 )
@@ -52,6 +53,7 @@ func (p planner) defaults(asked *tree.Value) *tree.Value {
 			"TLS_RSA_WITH_AES_128_GCM_SHA256", "TLS_RSA_WITH_AES_256_GCM_SHA384",
 		}, at)
 	}
+	p.gateDefaults(config)
 	if p.standalone() {
 		standaloneAccess(config, asked)
 	} else {
@@ -59,7 +61,6 @@ func (p planner) defaults(asked *tree.Value) *tree.Value {
 	}
 	p.instanceDefaults(config)
 	p.capacityDefaults(config, asked)
-	p.gateDefaults(config)
 	p.shutdownDefaults(config, asked)
 	return config
 }
@@ -74,7 +75,7 @@ func (p planner) clusterAccess(config, asked *tree.Value) {
 	put(config, "authorization.mode", "Webhook", at)
 	put(config, "authorization.webhook.cacheAuthorizedTTL", "5m0s", at)
 	put(config, "authorization.webhook.cacheUnauthorizedTTL", "30s", at)
-	if asked.Get("tlsCertFile").AsText() == "" && p.gateOn(asked, "RotateKubeletServerCertificate") {
+	if asked.Get("tlsCertFile").AsText() == "" && p.gateOn(config, asked, "RotateKubeletServerCertificate") {
 		put(config, "serverTLSBootstrap", true, at)
 	}
 	if p.spec.Kubelet.BootstrapToken.Value != "" {
@@ -107,20 +108,20 @@ func (p planner) instanceDefaults(config *tree.Value) {
 
 func (p planner) gateDefaults(config *tree.Value) {
 	for name, from := range map[string]int{"RotateKubeletServerCertificate": 0, "DynamicResourceAllocation": 33, "MutableCSINodeAllocatableCount": 34} {
-		if p.atLeast(from) {
+		// A newer kubelet would refuse a gate that it has dropped, and these are all on by default there.
+		if _, exists := catalog.Gates()[name].At(p.facts.Image.Kubelet.Minor); exists && p.atLeast(from) && !p.atLeast(catalog.Newest+1) {
 			put(config, "featureGates."+name, true, eksDefault())
 		}
 	}
 }
 
-func (p planner) gateOn(config *tree.Value, name string) bool {
-	on, set := config.Get("featureGates", name).AsBool()
-	return on || !set
+func (p planner) gateOn(config, asked *tree.Value, name string) bool {
+	return catalog.GateOn(name, p.facts.Image.Kubelet.Minor, tree.Merge(config.Get("featureGates").Clone(), asked.Get("featureGates")))
 }
 
 func (p planner) shutdownDefaults(config, asked *tree.Value) {
 	const total, critical = "shutdownGracePeriod", "shutdownGracePeriodCriticalPods"
-	if !p.atLeast(34) || !asked.Get("shutdownGracePeriodByPodPriority").IsEmpty() || !p.gateOn(asked, "GracefulNodeShutdown") {
+	if !p.atLeast(34) || !asked.Get("shutdownGracePeriodByPodPriority").IsEmpty() || !p.gateOn(config, asked, "GracefulNodeShutdown") {
 		return
 	}
 	at, period := eksDefault(), ordinaryGrace+criticalGrace
@@ -142,7 +143,9 @@ func (p planner) defaultFlags(labels map[string]node.Text, providers bool) []nod
 	}
 	at := eksDefault()
 	add("config", ConfigPath(p.options.Bootstrapped), at)
-	add("config-dir", ConfigDir, at)
+	if p.atLeast(30) {
+		add("config-dir", ConfigDir, at)
+	}
 	add("runtime-cgroups", "/runtime.slice/containerd.service", at)
 	add("hostname-override", p.id.NodeName.Value, cmp.Or(p.id.NodeName.At, at))
 	add("node-ip", p.id.NodeIP, finding.Rule("the primary interface's address in the cluster's IP family"))

@@ -83,7 +83,8 @@ func Plan(spec node.Spec, facts node.Facts, id node.Identity, options Options, f
 		facts.Image.Kubelet = Newest
 	}
 	p := planner{spec, facts, id, options, f}
-	config, settings := p.asked()
+	c := p.checker()
+	config, settings := c.Types(spec.Kubelet.Config), readFlags(c.Flags(spec.Kubelet.Args), f)
 	moved, kept := lo.FilterReject(settings, func(s setting, _ int) bool { return s.moves() })
 	asked := config.Clone()
 	applyFlags(asked, settings)
@@ -91,22 +92,26 @@ func Plan(spec node.Spec, facts node.Facts, id node.Identity, options Options, f
 	r := Result{Labels: p.labels(), Taints: p.taints()}
 	file := tree.Merge(p.defaults(asked), config)
 	applyFlags(file, moved)
+	c.Gates(file.Get("featureGates"))
 	if len(r.Taints) > 0 {
 		file.Set(taintsValue(r.Taints), taintsField)
 	}
-	r.Config = p.effective(file, kept)
+	if memory := memoryForStaticPolicy(effective(file, kept)); memory != nil {
+		file.Set(memory, "kubeReserved", "memory")
+	}
+	r.Config = effective(file, kept)
 
 	providers := p.credentialFiles()
 	args := p.defaultFlags(r.Labels, len(providers) > 0)
 	r.Flags = commandLine(append(args, lo.Map(kept, func(s setting, _ int) node.Arg { return s.arg })...))
 	r.Files = append(p.files(file, r.Flags), providers...)
 	r.Allocatable = p.allocatable(r.Config)
-	p.judge(r, file)
+	p.judge(r, settings)
 	return r
 }
 
 // effective is the config that kubelet ends up with.
-func (p planner) effective(file *tree.Value, flags []setting) *tree.Value {
+func effective(file *tree.Value, flags []setting) *tree.Value {
 	config := file.Clone()
 	if config.Get("maxPods") == nil {
 		config.Set(tree.NewInt(kubeletMaxPods, finding.Rule("kubelet's own default, since the ENI limit is not used")), "maxPods")

@@ -75,12 +75,16 @@ func parseTaint(text string, at finding.Pos) node.Taint {
 
 func configTaints(list *tree.Value, f *finding.List) []node.Taint {
 	const path = "kubelet config " + taintsField
-	if !list.Is(tree.List) && !list.Is(tree.Null) {
+	if !list.Is(tree.List) && !list.Is(tree.Null) && !node.IsUnknown(list.Text) {
 		f.Errorf(list.KeyAt, "%s: want a list of {key, value, effect}, not %s", path, list.Kind)
 		return nil
 	}
 	var taints []node.Taint
-	for _, item := range list.Items {
+	for _, item := range list.Elements() {
+		if node.IsUnknown(item.Text) {
+			taints = append(taints, parseTaint(node.Unknown, item.At))
+			continue
+		}
 		if !item.Is(tree.Map) {
 			f.Errorf(item.At, "%s: want {key, value, effect} for each taint, not %s", path, item.Kind)
 			continue

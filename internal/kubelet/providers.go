@@ -1,8 +1,12 @@
 package kubelet
 
 import (
+	"cmp"
 	"maps"
+	"net/url"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
@@ -54,6 +58,7 @@ func (p planner) credentialFiles() []node.File {
 		if !asked[name].Enabled.Or(true) {
 			continue
 		}
+		p.judgeProvider(name, asked[name])
 		entry := newProvider(name, asked[name])
 		if name == ecrProvider && !p.facts.Image.ECRPlugin {
 			entry.Args = []string{"ecr-credentials"}
@@ -72,6 +77,26 @@ func (p planner) credentialFiles() []node.File {
 		configFile = secret(configFile)
 	}
 	return append(links, configFile)
+}
+
+func (p planner) judgeProvider(name string, asked node.CredentialProvider) {
+	at := cmp.Or(asked.Enabled.At, asked.MatchImages.At, asked.CacheDuration.At)
+	switch {
+	case strings.ContainsAny(name, "/ ") || strings.Trim(name, ".") == "":
+		p.findings.Errorf(at, "credential provider %.60q: want the name of a program in %s, with no / or spaces", name, providerDir)
+	case len(asked.MatchImages.Value) == 0:
+		p.findings.Errorf(at, "credential provider %s serves no images; give it image patterns", name)
+	case name != ecrProvider:
+		p.findings.Notef(at, "credential provider %s: kubelet starts only if the image or a script puts that program in %s", name, providerDir)
+	}
+	for _, pattern := range asked.MatchImages.Value {
+		if _, err := url.Parse("https://" + pattern); err != nil || strings.Contains(pattern, "://") {
+			p.findings.Errorf(asked.MatchImages.At, "credential provider %s: want a pattern such as *.example.com, with no scheme, not %.60q", name, pattern)
+		}
+	}
+	if d, err := time.ParseDuration(asked.CacheDuration.Or("0s")); (err != nil || d < 0) && !node.IsUnknown(asked.CacheDuration.Value) {
+		p.findings.Errorf(asked.CacheDuration.At, "credential provider %s: want a cache duration such as 30m or 12h, not %.40q", name, asked.CacheDuration.Value)
+	}
 }
 
 func newProvider(name string, asked node.CredentialProvider) provider {

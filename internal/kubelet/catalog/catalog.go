@@ -2,11 +2,15 @@
 // The tables come from Kubernetes' source, by way of tools/kubeletcatalog.
 package catalog
 
+//go:generate go run ../../../tools/kubeletcatalog .
+
 import (
 	"iter"
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/nodeagent/nodeagent/internal/node"
 )
 
 // The minor releases of Kubernetes 1 that the tables cover.
@@ -14,6 +18,18 @@ const (
 	Oldest = 30
 	Newest = 37
 )
+
+// Releases are those whose source was read, one for each minor release.
+var Releases = [Newest - Oldest + 1]node.Version{
+	{Major: 1, Minor: 30, Patch: 14},
+	{Major: 1, Minor: 31, Patch: 14},
+	{Major: 1, Minor: 32, Patch: 13},
+	{Major: 1, Minor: 33, Patch: 13},
+	{Major: 1, Minor: 34, Patch: 4},
+	{Major: 1, Minor: 35, Patch: 12},
+	{Major: 1, Minor: 36, Patch: 8},
+	{Major: 1, Minor: 37, Patch: 3},
+}
 
 // A Span is the minor releases from First to Last.
 type Span struct{ First, Last int }
