@@ -1,0 +1,149 @@
+package disks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/nodeagent/nodeagent/internal/command"
+)
+
+// A job is one run over the disks. It knows whether it has written to any, so that a failure can say so.
+type job struct {
+	Layout
+	wrote atomic.Bool
+}
+
+// Apply makes or finds the local filesystems, mounts them, and moves the binds, calling release
+// for each folder first. What is already so is left alone. Callers must not overlap.
+func Apply(ctx context.Context, l Layout, release func(ctx context.Context, dir string) error) error {
+	if len(l.Devices) > 0 {
+		j := &job{Layout: l}
+		if err := j.mountLocal(ctx); err != nil {
+			return j.explain("instance store", err)
+		}
+	}
+	return l.bindAll(ctx, release)
+}
+
+func (j *job) explain(subject string, err error) error {
+	if j.wrote.Load() {
+		return fmt.Errorf("%s: %w", subject, err)
+	}
+	return fmt.Errorf("%s: %w; nothing was written", subject, err)
+}
+
+// refusal adds the cure to a decision's error.
+func refusal(err error) error {
+	return fmt.Errorf("%w; if its data is not needed, erase it with wipefs --all, or else leave it out of the input", err)
+}
+
+func (j *job) mountLocal(ctx context.Context) error {
+	var loading sync.WaitGroup
+	defer loading.Wait()
+	loading.Go(func() { loadModule(ctx, j.Filesystem) })
+
+	disks := probeMembers(ctx, j.Devices)
+	// A lone disk is an array only if setup-local-disks made it one.
+	if j.isArray() && (len(disks) > 1 || disks[0].member != nil) {
+		return j.mountArray(ctx, disks)
+	}
+	return j.mountEach(ctx, disks, false)
+}
+
+// mountEach judges every device, and only then formats and mounts them, side by side.
+func (j *job) mountEach(ctx context.Context, devices []probe, isOurArray bool) error {
+	actions, problems := make([]action, len(devices)), make([]error, len(devices))
+	for i, p := range devices {
+		if actions[i], problems[i] = decideFilesystem(p, isOurArray); problems[i] == nil {
+			problems[i] = checkFree(j.targetOf(i), p)
+		}
+	}
+	if err := errors.Join(problems...); err != nil {
+		return refusal(err)
+	}
+	var group errgroup.Group
+	for i, p := range devices {
+		group.Go(func() error { return j.mountOne(ctx, p, actions[i], j.targetOf(i)) })
+	}
+	return group.Wait()
+}
+
+func (j *job) mountOne(ctx context.Context, p probe, next action, target string) error {
+	if slices.Contains(p.mounts, resolved(target)) {
+		return nil
+	}
+	filesystem := p.signature
+	if next != keep {
+		filesystem = j.Filesystem
+		if err := j.write(ctx, j.format().command(p.device, next == makeAgain)); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(target, 0o755); err != nil {
+		return err
+	}
+	err := unix.Mount(p.device, target, filesystem, unix.MS_NOATIME, "")
+	// A mount unit left by setup-local-disks may have got there first.
+	if errors.Is(err, unix.EBUSY) && slices.Contains(probeAll(ctx, p.device)[0].mounts, resolved(target)) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("mount %s at %s: %w", p.device, target, err)
+	}
+	return nil
+}
+
+// checkFree refuses to hide another device's mount.
+func checkFree(target string, p probe) error {
+	mounts, err := mountinfo.GetMounts(mountinfo.SingleEntryFilter(resolved(target)))
+	if err != nil {
+		return err
+	}
+	if len(mounts) > 0 && p.readKernel(mounts) == nil && slices.Contains(p.mounts, mounts[0].Mountpoint) {
+		return nil
+	}
+	if len(mounts) > 0 {
+		return fmt.Errorf("%s cannot go to %s, where %s is mounted", p.device, target, mounts[0].Source)
+	}
+	return nil
+}
+
+// resolved returns a path as the kernel's list of mounts spells it.
+func resolved(path string) string {
+	if actual, err := filepath.EvalSymlinks(path); err == nil {
+		return actual
+	}
+	return path
+}
+
+// write runs a program that destroys what a device held.
+func (j *job) write(ctx context.Context, words []string) error {
+	if err := need(words[0]); err != nil {
+		return err
+	}
+	j.wrote.Store(true)
+	return run(ctx, words)
+}
+
+func need(program string) error {
+	if _, err := exec.LookPath(program); err != nil {
+		return fmt.Errorf("%s is not installed; add it to the image", program)
+	}
+	return nil
+}
+
+func run(ctx context.Context, words []string) error {
+	_, err := command.Run(ctx, words[0], words[1:]...)
+	return err
+}

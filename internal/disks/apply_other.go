@@ -1,0 +1,21 @@
+//go:build !linux
+
+package disks
+
+import (
+	"context"
+	"errors"
+)
+
+// Apply needs Linux.
+func Apply(context.Context, Layout, func(context.Context, string) error) error {
+	return errors.ErrUnsupported
+}
+
+// MountVolumes needs Linux.
+func MountVolumes(context.Context, Layout, func(context.Context, string) error) error {
+	return errors.ErrUnsupported
+}
+
+// Warm needs Linux.
+func Warm(Layout) {}
