@@ -15,6 +15,7 @@ func (r *reader) archive(body span, in scope) {
 	if !ok {
 		return
 	}
+	in.inMIME = false
 	documents, _ := tree.ParseYAML(tidy(body.text, CloudConfig), body.at, r.findings)
 	for _, document := range documents {
 		if !document.Is(tree.List) {

@@ -33,24 +33,29 @@ func Stored(data []byte) []byte {
 
 // Gunzip unpacks at most limit bytes, or returns ErrTooLarge.
 func Gunzip(packed string, limit int) (string, error) {
+	text, _, err := gunzip(packed, limit)
+	return text, err
+}
+
+// gunzip also returns the line end that a shell or an editor may have added after the last member.
+func gunzip(packed string, limit int) (text, trailer string, err error) {
 	source := strings.NewReader(packed)
 	var out strings.Builder
 	var unpacker gzip.Reader
 	buffer := make([]byte, 32<<10)
-	// A shell or an editor may have added a line end after the last member.
-	for rest := packed; strings.TrimLeft(rest, "\r\n\x00") != ""; rest = packed[len(packed)-source.Len():] {
+	for trailer = packed; strings.TrimLeft(trailer, "\r\n\x00") != ""; trailer = packed[len(packed)-source.Len():] {
 		if err := unpacker.Reset(source); err != nil {
-			return "", err
+			return "", "", err
 		}
 		unpacker.Multistream(false)
 		if _, err := io.CopyBuffer(&out, io.LimitReader(&unpacker, int64(limit-out.Len()+1)), buffer); err != nil {
-			return "", err
+			return "", "", err
 		}
 		if out.Len() > limit {
-			return "", ErrTooLarge
+			return "", "", ErrTooLarge
 		}
 	}
-	return out.String(), nil
+	return out.String(), trailer, nil
 }
 
 // DecodeBase64 decodes base64 however it is wrapped, indented or padded.
@@ -105,6 +110,7 @@ type layer string
 
 const (
 	layerGzip         layer = "gzip"
+	layerLooseGzip    layer = "gzip and a line end"
 	layerBase64       layer = "base64"
 	layerLooseBase64  layer = "wrapped base64"
 	layerCharacterSet layer = "BOM or UTF-16"
@@ -113,7 +119,10 @@ const (
 // peel undoes the outermost encoding. It returns no layer for plain text.
 func peel(text string, limit int) (string, layer, error) {
 	if strings.HasPrefix(text, gzipMagic) {
-		inner, err := Gunzip(text, limit)
+		inner, trailer, err := gunzip(text, limit)
+		if strings.Trim(trailer, "\x00") != "" {
+			return inner, layerLooseGzip, err
+		}
 		return inner, layerGzip, err
 	}
 	if strings.HasPrefix(text, utf8BOM) {

@@ -1,86 +1,10 @@
 package mimeparts
 
 import (
-	"iter"
 	"strings"
 
 	"github.com/nodeagent/nodeagent/internal/finding"
 )
-
-// maxBoundary is generous: RFC 2046 allows 70 characters.
-const maxBoundary = 200
-
-// A delimiter is a line that starts or ends parts.
-type delimiter struct {
-	start, end int // offsets of the line, and of the next
-	closing    bool
-	misspelt   bool
-}
-
-// dashedLines yields the offset of each line that starts with two dashes.
-func dashedLines(text string) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for offset := 0; !strings.HasPrefix(text[offset:], "--") || yield(offset); {
-			next := strings.Index(text[offset:], "\n--")
-			if next < 0 {
-				return
-			}
-			offset += next + 1
-		}
-	}
-}
-
-// opensPart reports whether a text starts with what can only be a delimiter: dashes, then a header.
-func opensPart(text string) bool {
-	if !strings.HasPrefix(text, "--") {
-		return false
-	}
-	line, rest := cutLine(text)
-	return len(line) <= maxBoundary && strings.Trim(line, "- \t") != "" && opensHeader(rest)
-}
-
-// resembles reports whether a line is a slip of the delimiter.
-func resembles(line, boundary string) bool {
-	const noise = "-=\"' \t"
-	name := strings.Trim(line, noise)
-	return name != "" && finding.Closest(name, []string{strings.Trim(boundary, noise)}) != ""
-}
-
-func delimiters(text, boundary string) iter.Seq[delimiter] {
-	return func(yield func(delimiter) bool) {
-		for start := range dashedLines(text) {
-			line, rest := cutLine(text[start:])
-			suffix, exact := strings.CutPrefix(strings.TrimRight(line[2:], blanks), boundary)
-			exact = exact && (suffix == "" || suffix == "--")
-			if !exact && (!opensPart(text[start:]) || !resembles(line, boundary)) {
-				continue
-			}
-			if !yield(delimiter{start: start, end: len(text) - len(rest), closing: exact && suffix == "--", misspelt: !exact}) {
-				return
-			}
-		}
-	}
-}
-
-// chooseBoundary returns the declared boundary if any line opens a part with it, or else the one in use.
-func chooseBoundary(declared, text string) string {
-	inUse, closed := "", false
-	for start := range dashedLines(text) {
-		line, _ := cutLine(text[start:])
-		name := strings.TrimRight(line[2:], blanks)
-		if name == declared && declared != "" {
-			return declared
-		}
-		closed = closed || name == declared+"--"
-		if inUse == "" && opensPart(text[start:]) {
-			inUse = name
-		}
-	}
-	if inUse == "" && closed {
-		return declared
-	}
-	return inUse
-}
 
 // multipart reads the body of a multipart whose headers are at the position.
 func (r *reader) multipart(declared string, at finding.Pos, body span, in scope) {
@@ -122,20 +46,26 @@ func (r *reader) split(boundary string, body span, in scope) {
 		if d.misspelt {
 			r.findings.Warnf(rest.at, "this delimiter differs from the boundary, and is read as %q; correct it", "--"+boundary)
 		}
+		in.overrun = d.misspelt || d.joined
 		r.section(section, last, in)
-		if last != nil && last.closing && !d.closing && isBlank(section.text) {
+		if last != nil && last.closing && !d.closing && isBlank(section.text) && r.count(&r.frames, rest.at) {
 			r.findings.Warnf(rest.at, "this part follows the closing delimiter, where other readers ignore it; keep %q for the last line only", "--"+boundary+"--")
+		}
+		if d.closing && last != nil && last.closing && section.text == "" {
+			r.count(&r.frames, rest.at)
 		}
 		if r.refused {
 			return
 		}
-		in.seen = in.seen && !d.closing
+		in.seen = in.seen && (!d.closing || d.joined)
 		rest, offset, last = rest.from(d.end-d.start), d.end, &d
 	}
+	final := rest
 	if last == nil || !last.closing {
-		rest = r.unclosed(boundary, rest)
+		final = r.unclosed(boundary, rest)
 	}
-	r.section(rest, last, in)
+	in.overrun = len(final.text) < len(rest.text)
+	r.section(final, last, in)
 }
 
 // section reads the text after a delimiter, or before the first.

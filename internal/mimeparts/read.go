@@ -7,6 +7,7 @@ import (
 	"mime/quotedprintable"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/nodeagent/nodeagent/internal/finding"
 )
@@ -40,12 +41,6 @@ func Read(name string, data []byte, f *finding.List) []Part {
 	return r.parts
 }
 
-// cloudInitUndoes reports whether cloud-init gets through the layers around a whole user-data.
-func cloudInitUndoes(layers []layer) bool {
-	return slices.ContainsFunc([][]layer{{}, {layerGzip}, {layerBase64}, {layerBase64, layerGzip}},
-		func(known []layer) bool { return slices.Equal(known, layers) })
-}
-
 type reader struct {
 	name     string
 	findings *finding.List
@@ -59,8 +54,11 @@ type reader struct {
 
 // A scope is what a part inherits from the text around it.
 type scope struct {
-	depth int
-	seen  bool // cloud-init gets this far
+	depth  int
+	seen   bool // cloud-init gets this far
+	inMIME bool // and does so through Python's email parser
+	// overrun is whether cloud-init misses the end of the part, and takes what follows for more of it.
+	overrun bool
 	// uncounted parts leave the numbering alone, so that later ones keep cloud-init's names.
 	uncounted bool
 }
@@ -108,7 +106,7 @@ func (r *reader) decode(text string, at finding.Pos) (string, []layer, bool) {
 			return "", nil, false
 		case layer == "":
 			return text, layers, true
-		case layer == layerGzip && !r.spend(len(inner), at):
+		case (layer == layerGzip || layer == layerLooseGzip) && !r.spend(len(inner), at):
 			return "", nil, false
 		}
 		text, layers = inner, append(layers, layer)
@@ -124,8 +122,7 @@ func (r *reader) document(s span, in scope) {
 		r.leaf(header{}, s, in)
 		return
 	}
-	// cloud-init wants the headers on the first line, and this one among the first 4096 bytes.
-	in.seen = in.seen && top.text == s.text && strings.Contains(strings.ToLower(head(s.text, 4096)), "mime-version:")
+	in.seen, in.inMIME = in.seen && top.text == s.text && cloudInitTakesForMIME(s.text), true
 	if skipped := s.trimmed(); skipped.at.Line < top.at.Line {
 		r.findings.Warnf(skipped.at, "comments come before the MIME headers, where other readers do not allow them; remove them")
 	}
@@ -168,7 +165,7 @@ func (r *reader) entity(s span, in scope) {
 		r.findings.Warnf(s.at, "a MIME header here has stray spacing; write each as \"Name: value\" at the start of its line")
 		in.seen = false
 	}
-	if !h.separated && !isBlank(body.text) && !strings.HasPrefix(body.text, "#!") {
+	if len(h.fields) > 0 && !h.separated && !isBlank(body.text) && !strings.HasPrefix(body.text, "#!") {
 		r.findings.Warnf(body.at, "the blank line that ends the MIME headers is missing; add one before this line")
 		// Python's parser reads on for as long as lines look like headers.
 		first, _ := cutLine(body.text)
@@ -188,6 +185,7 @@ func (r *reader) entity(s span, in scope) {
 // leaf reads a body that is not declared to have parts.
 func (r *reader) leaf(h header, body span, in scope) {
 	declared := h.mediaType()
+	in.seen = in.seen && (!in.inMIME || !hasLatin1(body.text))
 	body, layers, ok := r.decodeBody(h, body, r.nextNumber(in))
 	if isGzipType(declared) {
 		declared = typePlain
@@ -204,7 +202,7 @@ func (r *reader) leaf(h header, body span, in scope) {
 	if ok && !isBlank(body.text) {
 		actual = classify(declared, body.trimmed(), r.findings)
 	}
-	in.seen = in.seen && actual == cloudInitType(declared, body.text)
+	in.seen = in.seen && utf8.ValidString(body.text) && actual == cloudInitType(declared, body.text)
 	if body = body.trimmed(); actual == typeArchive {
 		r.archive(body, in)
 		return
@@ -226,12 +224,15 @@ func (r *reader) add(h header, mediaType string, body span, in scope) {
 	if h.fields.Get("Launch-Index") != "" {
 		r.findings.Warnf(body.at, "Launch-Index is not honoured: this part applies to every instance; remove the header")
 	}
-	// An indented cloud-config is still YAML, but an indented #! line does not run.
-	runnable := !kind.IsScript() || kind == Boothook || indentOf(body.text) == ""
+	// An indented #! line does not run, and YAML does not survive stray lines after it.
+	usable := !in.overrun
+	if kind.IsScript() {
+		usable = kind == Boothook || indentOf(body.text) == ""
+	}
 	r.parts = append(r.parts, Part{
 		Kind: kind, ContentType: mediaType, Filename: h.filename(), Number: r.number, Headers: h.others(),
 		Body: tidy(body.text, kind), At: body.at,
-		SeenByCloudInit: in.seen && runnable && kind != Documents && kind != TOML,
+		SeenByCloudInit: in.seen && usable && kind != Documents && kind != TOML,
 	})
 }
 
@@ -278,9 +279,4 @@ func undoTransfer(encoding, text string) (string, error) {
 		return string(decoded), err
 	}
 	return text, nil
-}
-
-func isGzipType(mediaType string) bool {
-	subtype, ok := strings.CutPrefix(mediaType, "application/")
-	return ok && slices.Contains([]string{"gzip", "gzip-compressed", "gzipped", "x-compress", "x-compressed", "x-gunzip", "x-gzip", "x-gzip-compressed"}, subtype)
 }

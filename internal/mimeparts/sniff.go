@@ -35,14 +35,6 @@ func markedType(text string) string {
 	return best.mediaType
 }
 
-// cloudInitType returns the type that cloud-init would handle a part as.
-func cloudInitType(declared, body string) string {
-	if marked := markedType(body); marked != "" && (declared == typePlain || declared == TypeScript) {
-		return marked
-	}
-	return declared
-}
-
 // shapeOf goes by the first statement, so that a here-document never decides what its script is.
 func shapeOf(text string) shape {
 	switch first := firstStatement(text); {

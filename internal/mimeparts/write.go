@@ -28,15 +28,10 @@ func Write(parts []Part) []byte {
 	return out.Bytes()
 }
 
-// freeBoundary returns a boundary that no text contains or resembles: a text cannot hold its own hash.
+// freeBoundary returns a boundary that no text contains: a text cannot hold its own hash.
 func freeBoundary(texts []string) string {
 	const plain = "BOUNDARY"
-	all := strings.Join(texts, "\n")
-	taken := strings.Contains(all, plain)
-	for range delimiters(all, plain) {
-		taken = true
-	}
-	if taken {
+	if all := strings.Join(texts, "\n"); strings.Contains(all, plain) {
 		return fmt.Sprintf("%.16x", sha256.Sum256([]byte(all)))
 	}
 	return plain
@@ -70,6 +65,11 @@ func (p Part) text() string {
 // needsBase64 reports whether the body would not arrive as it is. Python's parser, as cloud-init calls it,
 // mangles all but ASCII; nodeadm knows no transfer encoding, and takes UTF-8.
 func (p Part) needsBase64() bool {
+	for start := range dashedLines(p.Body) {
+		if opensPart(p.Body[start:]) { // Read might take it for a mistyped delimiter
+			return true
+		}
+	}
 	if p.Kind == Documents || p.Kind == TOML {
 		return !utf8.ValidString(p.Body)
 	}

@@ -191,9 +191,6 @@ func (w *writer) containerd() {
 	w.out.Registry.Mirrors = tree.Encode(lo.Map(sortedKeys(mirrors), func(registry string, _ int) mirror {
 		return mirror{Registry: registry, Endpoints: mirrors[registry]}
 	}), finding.Pos{})
-	if len(mirrors) == 0 {
-		w.out.Registry.Mirrors = nil
-	}
 	for _, registry := range sortedKeys(credentials) {
 		c := credentials[registry]
 		w.out.Registry.Credentials = append(w.out.Registry.Credentials,

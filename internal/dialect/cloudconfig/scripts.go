@@ -92,7 +92,7 @@ func (r *reader) addScript(script node.Script, overwrites bool) {
 		}
 		earlier.SeenByCloudInit = earlier.SeenByCloudInit && (!overwrites || !script.SeenByCloudInit)
 	}
-	for n := len(namesakes) + 1; len(r.names[scriptName{script.Stage, script.Name}]) > 0; n++ {
+	for n := len(namesakes) + 1; lo.HasKey(r.names, scriptName{script.Stage, script.Name}); n++ {
 		script.Name = fmt.Sprintf("%s.%03d", wanted.name, n)
 	}
 	index := len(r.spec.Scripts.Run)
@@ -101,7 +101,7 @@ func (r *reader) addScript(script node.Script, overwrites bool) {
 	if script.Name == wanted.name {
 		return
 	}
-	r.names[scriptName{script.Stage, script.Name}] = []int{index}
+	r.names[scriptName{script.Stage, script.Name}] = nil // taken, though no script asked for it
 	if overwrites {
 		r.findings.Warnf(script.Content.At, "two scripts are named %s, and cloud-init would keep only one; both run, this one as %s; give it a name of its own", wanted.name, script.Name)
 	}
