@@ -82,7 +82,8 @@ func splitArgs(items []node.Text, f *finding.List) []node.Arg {
 			f.Errorf(w.at, "kubelet flag --%s has no value; write --%[1]s=VALUE", name)
 			continue
 		}
-		if !utf8.ValidString(value) || !flag.Accumulates() && strings.ContainsFunc(value, unicode.IsControl) {
+		// The entries of maps and taints are trimmed, so they may stand on lines of their own.
+		if !utf8.ValidString(value) || !flag.IsMap() && flag.Type != catalog.Taints && strings.ContainsFunc(value, unicode.IsControl) {
 			f.Errorf(w.at, "kubelet flag --%s holds a line break or another character that is not text; remove it", name)
 			continue
 		}

@@ -133,7 +133,7 @@ func listValue(text string, at finding.Pos) (*tree.Value, error) {
 	if text == "" {
 		return tree.NewList(at), nil
 	}
-	return tree.NewStrings(strings.Split(text, ","), at), wanted(!strings.ContainsAny(text, "\"\r\n"), "a,b with no inner quotes or line breaks", text)
+	return tree.NewStrings(strings.Split(text, ","), at), wanted(!strings.Contains(text, `"`), "a,b with no inner quotes", text)
 }
 
 func mapValue(text, separator string, element catalog.Type, at finding.Pos) (*tree.Value, error) {
