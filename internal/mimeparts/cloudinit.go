@@ -33,6 +33,25 @@ func cloudInitType(declared, body string) string {
 	return declared
 }
 
+// cloudInitCanUse reports whether a part that cloud-init finds would work there. It executes scripts directly,
+// so those that are left to it need #! as their first bytes; YAML does not survive stray lines after it.
+func cloudInitCanUse(kind Kind, body string, overrun bool) bool {
+	if !utf8.ValidString(body) {
+		return false
+	}
+	switch kind {
+	case Script:
+		return indentOf(span{text: body}.trimmed().text) == ""
+	case Boothook:
+		return strings.HasPrefix(strings.TrimLeft(strings.TrimPrefix(body, BoothookMarker), blanks), "#!")
+	case PerBoot, PerInstance, PerOnce:
+		return strings.HasPrefix(body, "#!")
+	case CloudConfig, CloudInitOnly:
+		return !overrun
+	}
+	return false
+}
+
 // isGzipType knows the types whose parts cloud-init unpacks.
 func isGzipType(mediaType string) bool {
 	subtype, ok := strings.CutPrefix(mediaType, "application/")

@@ -57,13 +57,12 @@ func TestAgainstCloudInit(t *testing.T) {
 	lo.Must0(json.Unmarshal(lo.Must(python.Output()), &theirs))
 	for i, input := range inputs {
 		for _, part := range Read("in", input, new(finding.List)) {
-			// An include is fetched, not kept. An indented #! line is found, but cannot run.
-			if part.Kind == Documents || part.Kind == TOML || strings.Contains(part.ContentType, "include") || strings.HasPrefix(string(input), "  #!") {
+			if part.Kind == Documents || part.Kind == TOML || strings.Contains(part.ContentType, "include") { // fetched, not kept
 				continue
 			}
 			found := slices.ContainsFunc(theirs[i], func(their theirPart) bool {
 				return their.Type == part.ContentType && their.Name == cmp.Or(part.Filename, fmt.Sprintf("part-%03d", part.Number)) &&
-					sameBody(words(string(their.Body)), part)
+					sameBody(words(string(their.Body)), part) && (!part.Kind.IsScript() || cloudInitCanUse(part.Kind, string(their.Body), false))
 			})
 			if found != part.SeenByCloudInit {
 				t.Errorf("%q\nours: %q\ntheirs: %q", input, describe(part, 0), theirs[i])

@@ -42,7 +42,8 @@ type Part struct {
 	Body    string
 	// At is the first line of Body.
 	At finding.Pos
-	// SeenByCloudInit is whether cloud-init would find this part, as this kind, in the original bytes.
+	// SeenByCloudInit is whether cloud-init would find this part, as this kind, in the original bytes,
+	// and could use it.
 	SeenByCloudInit bool
 }
 

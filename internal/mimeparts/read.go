@@ -7,7 +7,6 @@ import (
 	"mime/quotedprintable"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/nodeagent/nodeagent/internal/finding"
 )
@@ -202,7 +201,7 @@ func (r *reader) leaf(h header, body span, in scope) {
 	if ok && !isBlank(body.text) {
 		actual = classify(declared, body.trimmed(), r.findings)
 	}
-	in.seen = in.seen && utf8.ValidString(body.text) && actual == cloudInitType(declared, body.text)
+	in.seen = in.seen && actual == cloudInitType(declared, body.text) && cloudInitCanUse(kindOf(actual), body.text, in.overrun)
 	if body = body.trimmed(); actual == typeArchive {
 		r.archive(body, in)
 		return
@@ -224,15 +223,10 @@ func (r *reader) add(h header, mediaType string, body span, in scope) {
 	if h.fields.Get("Launch-Index") != "" {
 		r.findings.Warnf(body.at, "Launch-Index is not honoured: this part applies to every instance; remove the header")
 	}
-	// An indented #! line does not run, and YAML does not survive stray lines after it.
-	usable := !in.overrun
-	if kind.IsScript() {
-		usable = kind == Boothook || indentOf(body.text) == ""
-	}
 	r.parts = append(r.parts, Part{
 		Kind: kind, ContentType: mediaType, Filename: h.filename(), Number: r.number, Headers: h.others(),
 		Body: tidy(body.text, kind), At: body.at,
-		SeenByCloudInit: in.seen && usable && kind != Documents && kind != TOML,
+		SeenByCloudInit: in.seen,
 	})
 }
 

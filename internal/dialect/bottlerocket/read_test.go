@@ -166,10 +166,10 @@ bootstrap-containers.d = {mode = 'off', essential = true}`, nil,
 		},
 	},
 	{
-		"mistakes", "max-pods = 1\n[settings]\nkubernets.a = 1\ncluster-name = 'a'\n" + k8s + "maxPods = 1\ncluster-nmae = 'a'\nzebra = 1\nevent-qps = 'many'\nnode-taints.a = 'NoSchedule'", nil,
+		"mistakes", "max-pods = 1\n[settings]\nkubernets.a = 1\ncluster-name = 'a'\n" + k8s + "maxPods = 1\ncluster-names = 'a'\nzebra = 1\nevent-qps = 'many'\nnode-taints.a = 'NoSchedule'", nil,
 		[]string{
 			"in:1: error: max-pods: Bottlerocket's keys are all under [settings], such as [settings.kubernetes]; did you mean settings.kubernetes.max-pods?",
-			"in:7: error: settings.kubernetes.cluster-nmae: unknown key; did you mean cluster-name?", "in:6: error: settings.kubernetes.maxPods: unknown key; did you mean max-pods?",
+			"in:7: error: settings.kubernetes.cluster-names: unknown key; did you mean cluster-name?", "in:6: error: settings.kubernetes.maxPods: unknown key; did you mean max-pods?",
 			"in:8: warning: settings.kubernetes.zebra: unknown key", "in:10: error: settings.kubernetes.node-taints.a:", "in:9: error: settings.kubernetes.event-qps: want a whole number",
 			"in:4: error: settings.cluster-name: unknown key here", "in:3: error: settings.kubernets: unknown key; did you mean kubernetes?",
 		},

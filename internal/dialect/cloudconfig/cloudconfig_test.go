@@ -70,12 +70,12 @@ var cases = []struct {
 	{
 		"names and stages",
 		multipart(named(mimeparts.TypeScript, "z/é (1).sh", "z"), "\napiVersion: a", "\n#!/bin/sh\nb", named(mimeparts.TypeScript, "..", "c"),
-			named(mimeparts.TypePerBoot, "x/d.sh", "d"), named(mimeparts.TypePerOnce, "d.sh", "e"), named(mimeparts.TypePerInstance, "d.sh", "f")),
-		[]string{"user z_(1).sh: z", "user part-003: b", "user part-004: c", "perBoot d.sh: d", "perOnce d.sh: e", "perInstance d.sh: f"}, nil,
+			named(mimeparts.TypePerBoot, "x/d.sh", "#!/bin/sh\nd"), named(mimeparts.TypePerOnce, "d.sh", "e"), named(mimeparts.TypePerInstance, "d.sh", "f")),
+		[]string{"user z_(1).sh: z", "user part-003: b", "user part-004: c", "perBoot d.sh: d", "perOnce d.sh unseen: e", "perInstance d.sh unseen: f"}, nil,
 	},
 	{"boothook", "#cloud-boothook\n\n#!/bin/sh\na", []string{"boothook part-001: a"}, nil},
 	{
-		"boothooks of one name all run", multipart(named(mimeparts.TypeBoothook, "a", "x"), named(mimeparts.TypeBoothook, "a", "x")),
+		"boothooks of one name all run", multipart(named(mimeparts.TypeBoothook, "a", "#!/bin/sh\nx"), named(mimeparts.TypeBoothook, "a", "#!/bin/sh\nx")),
 		[]string{"boothook a: x", "boothook a.002: x"}, nil,
 	},
 	{
