@@ -1,4 +1,4 @@
-#!/usr/bin/env bash
+#!/bin/bash
 # Joins this instance to an EKS cluster by way of nodeagent; --help lists the options.
 # User-data edits this file with sed, so the set lines and the two assignments
 # of the kubelet arguments must keep their spelling and their order.
@@ -8,11 +8,12 @@ set -o nounset
 set -o errexit
 
 words=("$@")
+count=$#
 slot=
 while [[ $# -gt 1 ]]; do
   if [[ $1 == --kubelet-extra-args ]]; then
     KUBELET_EXTRA_ARGS=$2
-    slot=$((${#words[@]} - $# + 1))
+    slot=$((count - $# + 1))
   fi
   shift
 done
