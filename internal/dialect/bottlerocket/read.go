@@ -96,7 +96,11 @@ func eachLeaf(v *tree.Value, path string, visit func(path string, leaf *tree.Val
 // unknownKeys reports the keys of a table that are not among the known.
 func (r *reader) unknownKeys(table string, rest map[string]*tree.Value, known []string) {
 	for _, key := range sortedKeys(rest) {
-		if !slices.Contains(known, key) {
+		switch {
+		case slices.Contains(known, key):
+		case slices.Contains(known, "node-"+key): // too far from node-labels to count as a misspelling
+			r.findings.Errorf(rest[key].KeyAt, "%s: unknown key; did you mean node-%s?", pathOf(table, key), key)
+		default:
 			tree.Unknown(pathOf(table), key, rest[key], known, r.findings)
 		}
 	}

@@ -174,6 +174,7 @@ bootstrap-containers.d = {mode = 'off', essential = true}`, nil,
 			"in:4: error: settings.cluster-name: unknown key here", "in:3: error: settings.kubernets: unknown key; did you mean kubernetes?",
 		},
 	},
+	{"labels without node-", k8s + "labels.a = 'b'", nil, []string{"in:2: error: settings.kubernetes.labels: unknown key; did you mean node-labels?"}},
 	{"dots without quotes", "[settings.kernel.sysctl]\nvm.swappiness = 1", []string{`host.sysctls.vm.swappiness "1"`}, []string{"in:2: warning: settings.kernel.sysctl: vm.swappiness is read as one key"}},
 	{"a slash without quotes", "[settings.kubernetes.node-labels]\na/b = 'c'", nil, []string{"in:2: error: invalid TOML"}},
 }
