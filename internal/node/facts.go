@@ -64,11 +64,13 @@ type Image struct {
 	MemoryMiB     int      // as the kernel counts it; 0 in a preview
 	CPUs          int      // 0 in a preview
 	CgroupV1      bool
+	APT           bool
 	Resolved      bool // systemd-resolved runs
 	ResolvedStub  bool // /etc/resolv.conf points at its stub
 	NVIDIAGPU     bool
 	NVIDIARuntime bool
 	SOCI          bool // the snapshotter is installed
+	Unpigz        bool // /usr/bin/unpigz exists, for SOCI to unpack with
 	ECRPlugin     bool // the image has its own credential provider
 	PauseArchive  bool
 }
@@ -77,7 +79,6 @@ type Image struct {
 type Answers struct {
 	Cluster        ClusterInfo `json:"cluster"`
 	PrivateDNSName string      `json:"privateDNSName"`
-	Capacity       Capacity    `json:"capacity"`
 	// APIServerAddresses is what the endpoint's name resolves to, on a local Outpost.
 	APIServerAddresses []string `json:"apiServerAddresses"`
 	// Final is set once every look-up has had its turn, so that what is missing will stay so.

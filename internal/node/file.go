@@ -1,6 +1,11 @@
 package node
 
-import "io/fs"
+import (
+	"fmt"
+	"io/fs"
+
+	"github.com/nodeagent/nodeagent/internal/finding"
+)
 
 // A File is something that a plan writes.
 type File struct {
@@ -15,6 +20,34 @@ type File struct {
 	Service string
 	// UserText marks a body that the user wrote, which dry-run withholds.
 	UserText bool
+	// ByCloudInit marks a file that cloud-init writes in the agent's place.
+	ByCloudInit bool
+	// At is where the user wrote the content.
+	At finding.Pos
+}
+
+var specialBits = map[uint32]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky}
+
+// ModeOf returns the mode that chmod's octal bits stand for.
+func ModeOf(bits uint32) fs.FileMode {
+	mode := fs.FileMode(bits).Perm()
+	for bit, special := range specialBits {
+		if bits&bit != 0 {
+			mode |= special
+		}
+	}
+	return mode
+}
+
+// Octal spells the file's mode as chmod takes it.
+func (f File) Octal() string {
+	bits := uint32(f.Mode.Perm())
+	for bit, special := range specialBits {
+		if f.Mode&special != 0 {
+			bits |= bit
+		}
+	}
+	return fmt.Sprintf("%04o", bits)
 }
 
 // A Policy says how a file meets what is already there.
@@ -34,6 +67,9 @@ const (
 	Once       Policy = "once"
 	AppendOnce Policy = "append"
 )
+
+// IsOnce reports whether the file is written only once per instance.
+func (p Policy) IsOnce() bool { return p == Once || p == AppendOnce }
 
 // The units that files configure.
 const (

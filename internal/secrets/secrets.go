@@ -24,12 +24,14 @@ const secretName = `(?:password|passwd|secret|token|api[_-]?key|access[_-]?key|p
 
 var (
 	urlPassword = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)((?:://|proxy["']?\s*[=:]\s*["']?)[^\s:/@"']*:)[^\s/][^\s]*@`)
+		return regexp.MustCompile(`(?i)((?:://|proxy["']?\s*[=:]\s*["']?)[^\s:/@"']*:)(?:\d*[^\s\d/]\S*|\d+)@`)
 	})
 	namedValue = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(` + secretName + `(?:["']\s*:|\s*=)\s*\[?\s*|^[\s-]*\S*` + secretName + `:\s+)("(?:[^"\\]|\\.)*"|'[^']*'|[^\s"',{\[]+)`)
+		return regexp.MustCompile(`(?i)(` + secretName + `(?:["']\s*:|["']?\s*=)\s*\[?\s*)("(?:[^"\\]|\\.)*"|'[^']*'|[^\s"',{\[]+)`)
 	})
-	hints = []string{"pass", "secret", "token", "key", "credentials", "auth", "pwd"}
+	// In a message, a name and a colon lead to a cause and not to a value, so this one is for files alone.
+	yamlValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(` + secretName + `:[ \t]+)[^\s{].*`) })
+	hints     = []string{"pass", "secret", "token", "key", "credentials", "auth", "pwd"}
 )
 
 // A Mask hides the secrets of one input. The zero Mask hides those that show by their shape.
@@ -82,6 +84,14 @@ func (m Mask) Hide(text string) string {
 		out.WriteString(line)
 	}
 	return out.String()
+}
+
+// HideInFile is Hide for the text of a file.
+func (m Mask) HideInFile(text string) string {
+	if text = m.Hide(text); !hinted(text) {
+		return text
+	}
+	return yamlValue().ReplaceAllString(text, "${1}"+Masked)
 }
 
 func hinted(text string) bool {

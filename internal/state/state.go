@@ -33,7 +33,7 @@ type State struct {
 	LastGood LastGood           `json:"lastGood"`
 	Calls    []Call             `json:"calls,omitempty"`
 	Scripts  map[string]Script  `json:"scripts"`
-	Files    map[string]Written `json:"files"`
+	Written  map[string]Written `json:"files"`
 }
 
 // LastGood stands in for IMDS's user-data and for AWS when they fail.
@@ -76,6 +76,8 @@ type Written struct {
 	Policy  node.Policy `json:"policy,omitempty"`
 	Content string      `json:"content,omitempty"`
 	Service string      `json:"service,omitempty"`
+	// UserFile marks one of the input's own files.
+	UserFile bool `json:"userFile,omitempty"`
 }
 
 // A Store is the state under a root folder.
@@ -104,7 +106,7 @@ func (s Store) Load() (State, error) {
 
 // Empty returns the state of an instance that has never booted.
 func Empty(instanceID string) State {
-	return State{Version: Version, InstanceID: instanceID, Scripts: map[string]Script{}, Files: map[string]Written{}}
+	return State{Version: Version, InstanceID: instanceID, Scripts: map[string]Script{}, Written: map[string]Written{}}
 }
 
 // Update changes the state under a lock, and writes it only if it changed.

@@ -2,6 +2,7 @@
 package systemd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -13,8 +14,9 @@ import (
 )
 
 const (
-	jobPatience  = 10 * time.Minute // a job may queue behind others, such as a GPU driver's
-	callPatience = time.Minute
+	jobPatience   = 10 * time.Minute // a job may queue behind others, such as a GPU driver's
+	awaitPatience = time.Hour        // cloud-init may be upgrading every package
+	callPatience  = time.Minute
 )
 
 // Manager is a connection to systemd.
@@ -87,20 +89,30 @@ func (m *Manager) Queue(ctx context.Context, unit string, restart bool) error {
 	return nil
 }
 
-// Await waits until a unit that this boot has queued is done, however it ends. It starts nothing.
-func (m *Manager) Await(ctx context.Context, unit string) error {
-	for {
-		status, err := m.Status(ctx, unit)
-		if err != nil || !status.Pending {
-			return err
+// Await waits until the units that this boot has queued are done, however they end. It starts nothing.
+func (m *Manager) Await(ctx context.Context, units ...string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, awaitPatience, fmt.Errorf("it has not finished after %s; see `systemctl list-jobs`", awaitPatience))
+	defer cancel()
+	for len(units) > 0 {
+		status, err := m.Status(ctx, units[0])
+		if err != nil {
+			return fmt.Errorf("wait for %s: %w", units[0], cmp.Or(context.Cause(ctx), err))
+		}
+		if !status.Pending {
+			units = units[1:]
+			continue
 		}
 		// Joining the queued job gives its end as a signal, where polling would slow the boot down.
-		if err := m.Start(ctx, unit); ctx.Err() != nil {
-			return fmt.Errorf("wait for %s: %w", unit, context.Cause(ctx))
-		} else if err != nil {
-			time.Sleep(100 * time.Millisecond)
+		ended := make(chan string, 1)
+		if _, err := m.conn.StartUnitContext(ctx, units[0], "ignore-requirements", ended); err != nil {
+			time.AfterFunc(100*time.Millisecond, func() { close(ended) }) // it refuses a manual start
+		}
+		select {
+		case <-ended:
+		case <-ctx.Done():
 		}
 	}
+	return nil
 }
 
 func (m *Manager) job(ctx context.Context, verb, unit string, submit func(context.Context, string, string, chan<- string) (int, error)) error {

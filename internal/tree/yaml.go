@@ -20,6 +20,8 @@ const (
 	valueCost   = 100
 )
 
+const badIndent = "invalid YAML: this line is indented with a tab or a no-break space; use plain spaces"
+
 // ParseYAML returns every document of a YAML or JSON text that starts at the position, less the empty
 // ones. After a syntax error it returns the documents before it, and false.
 func ParseYAML(text string, at finding.Pos, f *finding.List) (documents []*Value, ok bool) {
@@ -65,7 +67,7 @@ func reportYAMLError(err error, text string, at finding.Pos, f *finding.List) {
 	for i := max(line-2, 0); i < min(line+1, len(lines)); i++ {
 		indent := lines[i][:len(lines[i])-len(strings.TrimLeft(lines[i], " \t\u00a0"))]
 		if strings.ContainsAny(indent, "\t\u00a0") {
-			f.Errorf(at.Within(i+1, 0), "invalid YAML: this line is indented with a tab or a no-break space; use plain spaces")
+			f.Errorf(at.Within(i+1, 0), badIndent)
 			return
 		}
 	}
@@ -136,6 +138,8 @@ func (r *yamlReader) mapping(n *yaml.Node, at finding.Pos, depth int) *Value {
 			inherited = append(append(inherited, value), value.Items...)
 		case !key.IsScalar():
 			r.findings.Errorf(key.At, "invalid YAML: a key must be text; is this a template that was not filled in?")
+		case strings.HasPrefix(key.Raw, "\u00a0"):
+			r.findings.Errorf(key.At, badIndent)
 		case earlier != nil && !Equal(earlier, value):
 			r.findings.Errorf(key.At, "%s is given twice, here and on line %d, and one would be lost; merge them", key.AsText(), earlier.KeyAt.Line)
 		default:
@@ -189,7 +193,7 @@ func yamlText(text string) *yaml.Node {
 	n.SetString(text)
 	_, isBool := NewString(text, finding.Pos{}).AsBool()
 	isBool = isBool || strings.EqualFold(text, "y") || strings.EqualFold(text, "n")
-	if n.Tag == "!!str" && (isBool || text == "<<" || strings.TrimLeft(text, " \t\n") != text || strings.ContainsAny(text, "\u0085\u2028\u2029")) {
+	if n.Tag == "!!str" && (isBool || text == "<<" || strings.TrimLeft(text, " \t\n\u00a0") != text || strings.ContainsAny(text, "\u0085\u2028\u2029")) {
 		n.Style = yaml.DoubleQuotedStyle
 	}
 	return n

@@ -28,7 +28,7 @@ func Cluster(doc *tree.Value) (node.Spec, bool) {
 	if outpost := doc.Get("outpostConfig"); !outpost.IsEmpty() {
 		cluster.Outpost, cluster.ID = tree.Of(true, outpost.At), text(doc.Get("id"))
 	}
-	return node.Spec{Cluster: cluster}, true
+	return node.Spec{Cluster: cluster, Joins: tree.Of(true, doc.At)}, true
 }
 
 // UserData returns the base64 user-data in the output of `aws ec2 describe-launch-template-versions`,

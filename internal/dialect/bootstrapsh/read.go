@@ -29,7 +29,7 @@ type call struct {
 
 func read(words []word, at finding.Pos, f *finding.List) node.Spec {
 	c := split(words, f)
-	var spec node.Spec
+	spec := node.Spec{Joins: node.Switch{Value: true, Set: true, At: at}, Bootstrapped: true}
 	spec.Cluster = node.Cluster{
 		Name:                 c.clusterName(at),
 		Endpoint:             c.text(optEndpoint),
