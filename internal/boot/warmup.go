@@ -1,0 +1,31 @@
+package boot
+
+import (
+	"bytes"
+	"context"
+	"os"
+
+	"github.com/nodeagent/nodeagent/internal/containerd"
+	"github.com/nodeagent/nodeagent/internal/disks"
+	"github.com/nodeagent/nodeagent/internal/image"
+	"github.com/nodeagent/nodeagent/internal/node"
+	"github.com/nodeagent/nodeagent/internal/plan"
+)
+
+// warmUp uses the wait for the network. All of it is a guess that later steps correct, so failures are theirs to report.
+// The function that it returns waits until nothing more will be asked of systemd.
+func (m *machine) warmUp(ctx context.Context) (wait func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		probed, err := image.Root(m.root).Probe(ctx)
+		// With no local disks, containerd's folder stays where it is, and the baked config is likely the final one.
+		if config, _ := os.ReadFile(containerd.ConfigPath); err == nil && bytes.Contains(config, []byte("base_runtime_spec")) && len(probed.LocalDisks) == 0 {
+			_ = m.services.Queue(ctx, node.ContainerdService, false)
+		}
+	}()
+	return func() { <-done }
+}
+
+// warmDisks loads what the disks will need while scripts run.
+func warmDisks(p plan.Plan) { go disks.Warm(p.Disks) }

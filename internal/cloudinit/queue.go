@@ -1,0 +1,41 @@
+package cloudinit
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nodeagent/nodeagent/internal/mimeparts"
+	"github.com/nodeagent/nodeagent/internal/node"
+	"github.com/nodeagent/nodeagent/internal/scripts"
+)
+
+const runcmd = "runcmd"
+
+// Join adds to the agent's tasks what cloud-init queued and the user-data does not show: scripts from includes,
+// templates and the image. parts is the user-data, and opaque says that it has includes or templates.
+func Join(tasks []scripts.Task, queued []node.Script, parts []mimeparts.Part, opaque bool) []scripts.Task {
+	tasks = slices.Clone(tasks)
+	// The two readers trim and convert differently, so texts are compared without their white space.
+	squeeze := func(text string) string { return strings.Join(strings.Fields(text), "") }
+	known := map[string]bool{}
+	for _, part := range parts {
+		known[squeeze(part.Body)] = true
+	}
+	var extra []node.Script
+	for _, script := range queued {
+		twin := slices.IndexFunc(tasks, func(t scripts.Task) bool { return t.SeenByCloudInit && t.Stage == node.User && t.Name == script.Name })
+		switch {
+		case script.Name == runcmd && twin >= 0:
+			// cloud-init's has the image's and the includes' commands merged in. The key stays ours.
+			tasks[twin].Content = script.Content
+		case known[squeeze(script.Content.Value)]:
+		case !opaque && (twin >= 0 || strings.HasPrefix(script.Name, "part-")):
+			// With nothing hidden, this is one of the parts, decoded another way.
+		default:
+			extra = append(extra, script)
+		}
+	}
+	tasks = append(tasks, scripts.Tasks(extra)...)
+	scripts.Sort(tasks)
+	return tasks
+}
