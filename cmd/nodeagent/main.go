@@ -39,6 +39,14 @@ Exit status: 0 done, 1 failed or an error finding, 2 wrong usage.`,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newDryRunCommand(),
+		newSchemaCommand(),
+		newRunCommand(),
+		newStatusCommand(),
+		newBootstrapCommand(),
+		newDisksCommand(),
+		newPrepareImageCommand(),
+		newManCommand(),
 		newTokenCommand(),
 		newECRCredentialsCommand(),
 	)
