@@ -44,7 +44,7 @@ type scriptRun struct {
 func (m *machine) newScriptRun(spec node.Spec) *scriptRun {
 	s := &scriptRun{m: *m, spec: spec, cloudInit: cloudinit.Instance{Root: m.root, ID: m.facts.Instance.ID}}
 	if s.withCloudInit() {
-		s.work = s.cloudInit.Work(spec.CloudInitWork)
+		s.work = s.cloudInit.Work(spec)
 	}
 	return s
 }

@@ -100,19 +100,21 @@ type Work struct {
 }
 
 // Work looks at the image's configuration, and then at the user-data's.
-func (i Instance) Work(fromUserData []node.CloudInitWork) Work {
+func (i Instance) Work(spec node.Spec) Work {
 	var work Work
 	paths, _ := filepath.Glob(filepath.Join(i.Root, "/etc/cloud/cloud.cfg.d/*.cfg"))
 	for _, path := range append([]string{filepath.Join(i.Root, "/etc/cloud/cloud.cfg")}, paths...) {
 		text, _ := os.ReadFile(path)
 		work.read(string(text))
 	}
-	for _, w := range fromUserData {
+	for _, w := range spec.CloudInitWork {
 		work.Scripts, work.Final = work.Scripts || w.Opaque, work.Final || w.Final || w.Opaque
 		work.read(w.Body)
 	}
 	baked, _ := filepath.Glob(filepath.Join(i.Root, "/var/lib/cloud/scripts/per-*/*"))
-	work.Final = work.Final || len(baked) > 0
+	work.Final = work.Final || len(baked) > 0 || slices.ContainsFunc(spec.Host.Files, func(file node.UserFile) bool {
+		return file.Deferred && file.SeenByCloudInit
+	})
 	return work
 }
 

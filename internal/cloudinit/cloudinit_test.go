@@ -44,7 +44,7 @@ func TestWorkOfTheImage(t *testing.T) {
 		"runcmd: [date]": {Scripts: true},
 		"cloud_final_modules:\n- [scripts-user, always]": {KeepsScripts: true},
 	} {
-		if got := instanceWith(t, "etc/cloud/cloud.cfg.d/1.cfg", text).Work(nil); got != want {
+		if got := instanceWith(t, "etc/cloud/cloud.cfg.d/1.cfg", text).Work(node.Spec{}); got != want {
 			t.Errorf("%q: got %+v", text, got)
 		}
 	}
