@@ -1,0 +1,183 @@
+package containerd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/nodeagent/nodeagent/internal/command"
+	"github.com/nodeagent/nodeagent/internal/finding"
+	"github.com/nodeagent/nodeagent/internal/node"
+	"github.com/nodeagent/nodeagent/internal/tree"
+)
+
+const (
+	localPauseImage  = "localhost/kubernetes/pause:latest"
+	publicPauseImage = "registry.k8s.io/pause:3.10"
+)
+
+func defaultPauseImage(image node.Image) *tree.Value {
+	if image.PauseArchive {
+		return tree.NewString(localPauseImage, finding.Rule("the image has %s", PauseArchive))
+	}
+	return tree.NewString(publicPauseImage, finding.Rule("a public image, since there is no %s", PauseArchive))
+}
+
+func isLocalPause(name string) bool {
+	return name == localPauseImage || name+":latest" == localPauseImage
+}
+
+func (p *planner) checkPauseImage() {
+	image := p.get(sandboxImage)
+	host, _, _ := strings.Cut(image.Text, "/")
+	switch {
+	case node.IsUnknown(image.Text):
+	case image.Text == "" || strings.ContainsAny(image.Text, " \t\r\n") || strings.Contains(image.Text, "://"):
+		p.findings.Errorf(image.At, "the pause image %q is not an image's name such as %s", image.Text, publicPauseImage)
+	case strings.Contains(host, ".dkr.ecr") && p.tableOf(registryPath, 1).Get("configs", host) == nil:
+		p.findings.Warnf(image.At, "containerd pulls the pause image without kubelet's ECR credentials, so %s must be on the node already; pull it in a script, or leave the default", image.Text)
+	}
+}
+
+// EnsurePause makes the archive's image usable by the running containerd, if the config names it.
+// It starts no program when that is so already.
+func EnsurePause(ctx context.Context, r Result) error {
+	if !isLocalPause(r.PauseImage) {
+		return nil
+	}
+	return r.store().ensure(ctx)
+}
+
+// CachePause is for baking an image: it makes the archive from the planned pause image unless there
+// is one, and imports it. containerd must be running.
+func CachePause(ctx context.Context, r Result) error {
+	s := r.store()
+	if _, err := os.Stat(s.archive); errors.Is(err, fs.ErrNotExist) {
+		image := r.PauseImage
+		if isLocalPause(image) {
+			image = publicPauseImage
+		}
+		if err := s.export(ctx, image); err != nil {
+			return fmt.Errorf("cache the pause image: %w", err)
+		}
+	}
+	return s.ensure(ctx)
+}
+
+// A store is containerd's images and one snapshotter's layers.
+type store struct {
+	archive, socket, root, snapshotter string
+	// marker records the last import. It lies among the layers, so that it moves and vanishes with them.
+	marker string
+	// local keeps ctr 2 off the transfer service, which unpacks only for the snapshotters that it was told of.
+	local []string
+	run   func(ctx context.Context, name string, args ...string) (string, error)
+}
+
+func (r Result) store() store {
+	s := store{archive: PauseArchive, socket: r.socket(), root: cmp.Or(r.Config.Get("root").AsText(), node.ContainerdDir), snapshotter: r.Snapshotter, run: command.Run}
+	s.marker = filepath.Join(cmp.Or(r.Config.Get("proxy_plugins", r.Snapshotter, "exports", "root").AsText(), s.root), "nodeagent-pause")
+	if r.release >= 20 {
+		s.local = []string{"--local"}
+	}
+	return s
+}
+
+func (s store) images(ctx context.Context, args ...string) (string, error) {
+	return s.run(ctx, "ctr", append([]string{"--address", s.socket, "--namespace", "k8s.io", "images"}, args...)...)
+}
+
+// importing is the marker's text from the start of an import until its layers are on the disk.
+const importing = "importing"
+
+func (s store) ensure(ctx context.Context) error {
+	archive, err := os.Stat(s.archive)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // the image was put in the store by other means
+	}
+	if err != nil {
+		return err
+	}
+	stamp := fmt.Sprintf("v1 %s %d %d ", s.snapshotter, archive.Size(), archive.ModTime().Unix())
+	last, _ := os.ReadFile(s.marker)
+	if digest, same := strings.CutPrefix(string(last), stamp); same && s.hasBlob(digest) {
+		return nil
+	}
+	digest, err := s.load(ctx, string(last) == importing)
+	if err != nil {
+		return fmt.Errorf("import the pause image: %w", err)
+	}
+	return s.mark(stamp + digest)
+}
+
+// hasBlob notices an image that was removed, since containerd then collects its content.
+func (s store) hasBlob(digest string) bool {
+	info, err := os.Stat(filepath.Join(s.root, "io.containerd.content.v1.content/blobs/sha256", digest))
+	return err == nil && info.Mode().IsRegular()
+}
+
+// load imports and pins the archive, and returns the digest that its name stands for.
+func (s store) load(ctx context.Context, wasCut bool) (string, error) {
+	if err := s.mark(importing); err != nil {
+		return "", err
+	}
+	digest, names, err := s.importArchive(ctx)
+	if err == nil && wasCut {
+		// containerd records a layer before its files are on the disk, and never unpacks it twice.
+		if _, err = s.images(ctx, append([]string{"rm", "--sync"}, names...)...); err == nil {
+			digest, _, err = s.importArchive(ctx)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	_, err = s.images(ctx, "label", localPauseImage, "io.cri-containerd.pinned=pinned")
+	syscall.Sync()
+	return digest, err
+}
+
+// importArchive names the archive's index, so that it does not matter what the archive calls the image.
+func (s store) importArchive(ctx context.Context) (digest string, names []string, err error) {
+	args := append(append([]string{"import"}, s.local...), "--snapshotter", s.snapshotter, "--index-name", localPauseImage, s.archive)
+	output, err := s.images(ctx, args...)
+	for line := range strings.Lines(output) {
+		var name, sum string
+		if _, scanErr := fmt.Sscanf(line, "unpacking %s (sha256:%64s", &name, &sum); scanErr == nil {
+			if names = append(names, name); name == localPauseImage {
+				digest = sum
+			}
+		}
+	}
+	return digest, names, err
+}
+
+// mark needs no rename: a torn marker only causes another import.
+func (s store) mark(text string) error {
+	file, err := os.OpenFile(s.marker, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}
+
+func (s store) export(ctx context.Context, image string) error {
+	if _, err := s.images(ctx, append(append([]string{"pull"}, s.local...), "--snapshotter", s.snapshotter, image)...); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(s.archive), 0o755); err != nil {
+		return err
+	}
+	partial := s.archive + ".partial"
+	defer os.Remove(partial)
+	if _, err := s.images(ctx, append(append([]string{"export"}, s.local...), partial, image)...); err != nil {
+		return err
+	}
+	return os.Rename(partial, s.archive)
+}
