@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
@@ -63,8 +65,10 @@ func Plan(spec node.Containerd, facts node.Facts, f *finding.List) Result {
 	if p.release < oldest {
 		f.Errorf(finding.Pos{}, "containerd %s is too old; install %s or later", p.release, oldest)
 	}
-	p.setDefaults(spec)
+	p.setDefaults()
+	pause := p.get(sandboxImage).Text
 	for _, source := range spec.Config {
+		source.Value = strings.ReplaceAll(source.Value, "SANDBOX_IMAGE", pause) // bootstrap.sh's placeholder
 		p.config = tree.Merge(p.config, readConfig(source, p.release, f))
 	}
 	if spec.PauseImage.Value != "" {
@@ -76,6 +80,7 @@ func Plan(spec node.Containerd, facts node.Facts, f *finding.List) Result {
 		result.ImageServiceEndpoint = "unix://" + sociSocket
 	}
 	hostFiles := p.planRegistries(spec)
+	p.keepRegistryPathReadable()
 	p.settleRuntimes()
 	p.checkPlugins()
 	p.checkPauseImage()
@@ -106,34 +111,17 @@ func (p *planner) fill(v *tree.Value, v3Path string, names ...string) {
 
 // tableOf returns the table that holds a setting, or the one some levels further up.
 func (p *planner) tableOf(v3Path string, levels int) *tree.Value {
-	return p.release.tableOf(p.config, v3Path, levels)
+	path := p.release.place(v3Path)
+	return p.config.Get(path[:len(path)-levels]...)
 }
 
-func (r release) tableOf(config *tree.Value, v3Path string, levels int) *tree.Value {
-	path := r.place(v3Path)
-	return config.Get(path[:len(path)-levels]...)
-}
-
-func (p *planner) setDefaults(spec node.Containerd) {
+func (p *planner) setDefaults() {
 	eks := finding.Rule("the EKS default")
 	p.config = tree.NewMap(eks)
-	p.set(tree.NewInt(min(int64(p.release)/10+1, 3), finding.Rule("the config version of containerd %s", p.release)), "version")
+	p.set(tree.NewInt(lo.Ternary[int64](p.release < 20, 2, 3), finding.Rule("the config version of containerd %s", p.release)), "version")
 	p.set(defaultPauseImage(p.facts.Image), sandboxImage)
 	p.set(tree.NewString(runc, eks), defaultRuntime)
 	p.set(tree.NewString(runcShim, eks), runtimeType, runc)
-	switch own := spec.ConfigFileText; {
-	case own.Set:
-		own.Value = strings.ReplaceAll(own.Value, "SANDBOX_IMAGE", p.get(sandboxImage).Text) // bootstrap.sh's placeholder
-		p.config = tree.Merge(p.config, readConfig(own, p.release, p.findings))
-		return
-	case spec.ConfigFile.Value != "":
-		p.findings.Notef(spec.ConfigFile.At, "%s is read at boot, and replaces the containerd defaults shown here", spec.ConfigFile.Value)
-	}
-	imports := []string{"/etc/containerd/config.d/*.toml"}
-	if p.release >= 22 {
-		imports = append(imports, "/etc/containerd/conf.d/*.toml")
-	}
-	p.set(tree.NewStrings(imports, finding.Rule("the drop-in folders of Amazon Linux 2 and of containerd")), "imports")
 	p.set(tree.NewString(node.ContainerdDir, eks), "root")
 	p.set(tree.NewString("/run/containerd", eks), "state")
 	p.set(tree.NewString(defaultSocket, eks), "grpc/address")

@@ -62,6 +62,14 @@ func (p *planner) planRegistries(spec node.Containerd) []node.File {
 	})
 }
 
+// keepRegistryPathReadable stays off the transfer service, which would take a list of folders for one
+// folder's name and so ignore every mirror. discard_unpacked_layers has that effect by itself.
+func (p *planner) keepRegistryPathReadable() {
+	if p.release >= 21 && strings.Contains(p.get(registryPath).AsText(), ":") && p.get(images+"/discard_unpacked_layers").AsText() != "true" {
+		p.fill(tree.NewBool(true, finding.Rule("the transfer service cannot read a config_path of several folders")), images+"/use_local_image_pull")
+	}
+}
+
 // checkHost returns a registry's name, without the scheme that people often add.
 func (p *planner) checkHost(name string, at finding.Pos) (string, bool) {
 	host := strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(name, "https://"), "http://"), "/")

@@ -147,8 +147,6 @@ type Containerd struct {
 
 	// ConfigFile is a file on the node that replaces the defaults, as bootstrap.sh's option does.
 	ConfigFile Text `json:"-"`
-	// ConfigFileText is that file's content, which whoever can read it fills in before planning.
-	ConfigFileText Text `json:"-"`
 }
 
 // A RegistryCredential logs in to one registry.
