@@ -99,13 +99,13 @@ func cutFlag(text string) (name, value string, hasValue bool) {
 	}
 	long, ok := strings.CutPrefix(text, "--")
 	name, value, hasValue = strings.Cut(long, "=")
-	switch {
-	case ok && node.IsUnknown(name):
+	if ok && node.IsUnknown(name) {
 		return name, value, hasValue
-	case !ok || strings.HasPrefix(name, "-") || strings.ContainsFunc(name, notInName):
+	}
+	if name = strings.ReplaceAll(name, "_", "-"); !ok || strings.HasPrefix(name, "-") || strings.ContainsFunc(name, notInName) {
 		return "", "", false
 	}
-	return strings.ReplaceAll(name, "_", "-"), value, hasValue
+	return name, value, hasValue
 }
 
 func notInName(c rune) bool {

@@ -88,6 +88,9 @@ func TestChecksOfTheMachine(t *testing.T) {
 		{34, nil, "kubelet: {flags: [--kubeconfig=/etc/mine]}", "warning", "unless something else writes /etc/mine"},
 		{34, nil, "{containerd: {config: ['SystemdCgroup = false']}, kubelet: {config: {cgroupDriver: cgroupfs}}}", "ok", ""},
 		{34, nil, "kubelet: {mode: standalone, config: {authorization: {mode: Webhook}}}", "error", "standalone mode has none"},
+		{34, v1, "kubelet: {config: {memorySwap: {swapBehavior: LimitedSwap}}}", "error", "needs cgroup v2"},
+		{34, nil, "kubelet: {flags: [" + strings.Repeat("--a ", 30_000) + "]}", "error", "past the limit of 100 KiB"},
+		{34, nil, "kubelet: {config: {clusterDNS: [" + strings.Repeat("a,", 30_000) + "]}}", "error", "past the limit of 100 KiB"},
 		{34, nil, "kubelet: {config: [maxPods]}", "error", "kubelet config: want a map, not a list"},
 		{34, nil, "kubelet: {credentialProviders: {a/b: {matchImages: [x]}}}", "error", "no / or spaces"},
 		{34, nil, "kubelet: {credentialProviders: {a: {enabled: true}}}", "error", "serves no images"},
@@ -104,7 +107,7 @@ func TestChecksOfTheMachine(t *testing.T) {
 		var f finding.List
 		Plan(read(t, &f, c.source), facts, shop(), Options{}, &f)
 		if verdict(f) != c.verdict || !strings.Contains(fmt.Sprint(f), c.says) {
-			t.Errorf("%s: want %s %q, got %v", c.source, c.verdict, c.says, f)
+			t.Errorf("%.200s: want %s %q, got %v", c.source, c.verdict, c.says, f)
 		}
 	}
 }

@@ -14,6 +14,24 @@ import (
 	"github.com/nodeagent/nodeagent/internal/tree"
 )
 
+// maxSettings bounds the config and the flags alike. The flags reach kubelet in one variable of its
+// environment, which Linux limits to 128 KiB, and quoting needs some of that.
+const maxSettings = 100 << 10
+
+// usable returns the user's config and flags, less those that this kubelet could not be given.
+func (p planner) usable() (*tree.Value, []setting) {
+	config, args := p.spec.Kubelet.Config, p.spec.Kubelet.Args
+	if len(config.String()) > maxSettings {
+		p.findings.Errorf(config.At, "kubelet's config is past the limit of %d KiB; shorten it", maxSettings>>10)
+		config = nil
+	}
+	if all := append(slices.Clip(args), labelsArg(p.spec.Labels)); len(strings.Join(FlagText(all), " ")) > maxSettings {
+		p.findings.Errorf(all[0].At, "kubelet's flags and labels are past the limit of %d KiB; shorten them", maxSettings>>10)
+		args = nil
+	}
+	return p.checker().Types(config), readFlags(p.checker().Flags(args), p.findings)
+}
+
 func (p planner) checker() check.Checker {
 	return check.Checker{Version: p.facts.Image.Kubelet, Findings: p.findings, Machine: p.machine()}
 }

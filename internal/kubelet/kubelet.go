@@ -83,19 +83,10 @@ func Plan(spec node.Spec, facts node.Facts, id node.Identity, options Options, f
 		facts.Image.Kubelet = Newest
 	}
 	p := planner{spec, facts, id, options, f}
-	c := p.checker()
-	config, settings := c.Types(spec.Kubelet.Config), readFlags(c.Flags(spec.Kubelet.Args), f)
-	moved, kept := lo.FilterReject(settings, func(s setting, _ int) bool { return s.moves() })
-	asked := config.Clone()
-	applyFlags(asked, settings)
-
+	config, settings := p.usable()
+	kept := lo.Reject(settings, func(s setting, _ int) bool { return s.moves() })
 	r := Result{Labels: p.labels(), Taints: p.taints()}
-	file := tree.Merge(p.defaults(asked), config)
-	applyFlags(file, moved)
-	c.Gates(file.Get("featureGates"))
-	if len(r.Taints) > 0 {
-		file.Set(taintsValue(r.Taints), taintsField)
-	}
+	file := p.configFile(config, settings, r.Taints)
 	if memory := memoryForStaticPolicy(effective(file, kept)); memory != nil {
 		file.Set(memory, "kubeReserved", "memory")
 	}
@@ -108,6 +99,23 @@ func Plan(spec node.Spec, facts node.Facts, id node.Identity, options Options, f
 	r.Allocatable = p.allocatable(r.Config)
 	p.judge(r, settings)
 	return r
+}
+
+// configFile lays the user's config, map flags and taints over the defaults.
+func (p planner) configFile(config *tree.Value, settings []setting, taints []node.Taint) *tree.Value {
+	asked := config.Clone()
+	applyFlags(asked, settings)
+	file := tree.Merge(p.defaults(asked), config)
+	applyFlags(file, lo.Filter(settings, func(s setting, _ int) bool { return s.moves() }))
+	p.checker().Gates(file.Get("featureGates"))
+	if len(taints) > 0 {
+		file.Set(taintsValue(taints), taintsField)
+	}
+	// From 1.32, kubelet's merge of --config-dir forgets an empty list, and would enforce its default.
+	if levels := file.Get("enforceNodeAllocatable"); levels.Is(tree.List) && levels.IsEmpty() && p.atLeast(32) {
+		levels.Items = append(levels.Items, tree.NewString("none", levels.At))
+	}
+	return file
 }
 
 // effective is the config that kubelet ends up with.

@@ -59,7 +59,7 @@ func (k realKubelet) start(t *testing.T, files []node.File, flags []string) (sta
 	scanner := bufio.NewScanner(stderr)
 	for scanner.Buffer(nil, 1<<20); !started && scanner.Scan(); {
 		started = strings.Contains(scanner.Text(), "Started kubelet")
-		if line := scanner.Text(); !strings.HasPrefix(line, "I") || strings.Contains(line, "unknown field") {
+		if line := scanner.Text(); !strings.HasPrefix(line, "I") && !strings.Contains(line, `"v":`) || strings.Contains(line, "unknown field") {
 			lines = append(lines, line)
 		}
 	}

@@ -148,7 +148,11 @@ func TestKubeletsHaveTheCatalogsFlags(t *testing.T) {
 			}
 		}
 		for _, name := range slices.Concat(slices.Collect(maps.Keys(theirs)), slices.Collect(maps.Keys(ours))) {
-			same(t, "type of --"+name, ours[name], theirs[name])
+			if _, listed := theirs[name]; listed {
+				same(t, "type of --"+name, ours[name], theirs[name])
+			} else if _, log := k.start(t, nil, []string{"--" + name + "=1", "--version"}); strings.Contains(log, "unknown flag") { // help hides some
+				t.Error(log)
+			}
 		}
 		t.Log(len(theirs), "flags")
 	})
@@ -187,7 +191,7 @@ func TestKubeletsHaveTheCatalogsGates(t *testing.T) {
 }
 
 // changedInPatches are gates that differ between early patch releases and those that the catalogue is made from.
-var changedInPatches = []string{}
+var changedInPatches = []string{"APIServingWithRoutine", "OrderedNamespaceDeletion"}
 
 func (k realKubelet) expect(t *testing.T, gate string, agrees bool) {
 	t.Helper()
@@ -198,24 +202,42 @@ func (k realKubelet) expect(t *testing.T, gate string, agrees bool) {
 
 func TestKubeletsHaveTheCatalogsFields(t *testing.T) {
 	eachKubelet(t, func(t *testing.T, k realKubelet) {
-		config := tree.NewMap(finding.Pos{})
 		var want []string
 		for name, field := range catalog.Config().Fields {
-			config.Set(&tree.Value{}, name)
 			if !field.Has(k.facts.Image.Kubelet.Minor) {
 				want = append(want, name)
 			}
 		}
 		r, _ := sample{}.plan(t, k.facts, k.id)
-		r.Files[0].Content = tree.Merge(config, r.Config).JSON()
+		r.Files[0].Content = tree.Merge(example(catalog.Config()), r.Config).JSON()
 		_, log := k.start(t, r.Files, FlagText(r.Flags))
 		unknown := map[string]bool{}
-		for _, match := range regexp.MustCompile(`unknown field \\?"(\w+)`).FindAllStringSubmatch(log, -1) {
+		for _, match := range regexp.MustCompile(`unknown field \\*"([^\\"]+)`).FindAllStringSubmatch(log, -1) {
 			unknown[match[1]] = true
 		}
 		slices.Sort(want)
 		same(t, "fields that kubelet does not know", fmt.Sprint(slices.Sorted(maps.Keys(unknown))), fmt.Sprint(want))
 	})
+}
+
+// example returns a value of the field's type, with every field within it. A wrong type would stop kubelet's decoder.
+func example(field *catalog.Field) *tree.Value {
+	var at finding.Pos
+	switch field.Type {
+	case catalog.Object, catalog.Map:
+		object := tree.NewMap(at)
+		for key, inner := range field.Fields {
+			object.Set(example(inner), strings.Replace(key, catalog.Element, "AllAlpha", 1)) // a key that featureGates takes too
+		}
+		return object
+	case catalog.List:
+		return tree.NewList(at, example(field.Fields[catalog.Element]))
+	case catalog.Bool:
+		return tree.NewBool(false, at)
+	case catalog.String, catalog.Duration, catalog.Quantity:
+		return tree.NewString("0", at)
+	}
+	return tree.NewInt(1, at)
 }
 
 func splitFlags(items []string) []string {

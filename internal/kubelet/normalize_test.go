@@ -36,7 +36,7 @@ func TestFlagsAreSplit(t *testing.T) {
 		{[]string{"--tls-cipher-suites='a\x00'"}, "", "not text"},
 		{[]string{`"--max-pods 5"`}, "", "joins a flag to what follows it"},
 		{[]string{"--max-pods\u00a05"}, "", "no-break space"},
-		{[]string{"--v=2 -- ---v=3"}, "1 v=2", `stray word "--"`},
+		{[]string{"--v=2 -- ---v=3 --_"}, "1 v=2", `stray word "--"`},
 		{[]string{node.Unknown + " --v=2"}, "1 v=2", "note: some kubelet flags are known only at boot"},
 	} {
 		var f finding.List

@@ -75,6 +75,7 @@ func TestEffectiveConfig(t *testing.T) {
 		{34, "{config: {featureGates: {AllBeta: false}}}", "serverTLSBootstrap", "true"},
 		{34, "{config: {tlsMinVersion: VersionTLS13}}", "tlsCipherSuites", "null"},
 		{34, "{flags: [--memory-manager-policy=Static, '--reserved-memory=0:memory=1Gi', --system-reserved=memory=24Mi]}", "kubeReserved.memory", `"900Mi"`},
+		{34, "{config: {enforceNodeAllocatable: []}}", "enforceNodeAllocatable", `["none"]`},
 		{34, "{mode: standalone}", "address", `"127.0.0.1"`},
 		{34, "{mode: standalone, config: {address: 0.0.0.0}}", "authentication.anonymous.enabled", "false"},
 	} {
@@ -223,5 +224,13 @@ func TestHealthzURL(t *testing.T) {
 		"{config: {healthzBindAddress: '::1'}}":                   "http://[::1]:10248/healthz",
 	} {
 		same(t, source, clean(t, m5large(34), "kubelet: "+source).HealthzURL(), want)
+	}
+}
+
+func BenchmarkPlan(b *testing.B) {
+	var f finding.List
+	spec := read(b, &f, "kubelet: {config: {maxPods: 58}, flags: ['--node-labels=a=b --register-with-taints=a:NoSchedule --kube-reserved=cpu=200m']}")
+	for b.Loop() {
+		Plan(spec, m5large(Newest.Minor), shop(), Options{}, &f)
 	}
 }

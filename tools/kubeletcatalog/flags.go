@@ -54,13 +54,13 @@ func declaredFlags(files []*ast.File, prefix string, paths map[string]string) []
 
 // source spells an expression with the members of its literals, which ExprString leaves out.
 func source(e ast.Expr) string {
-	text := types.ExprString(e)
+	parts := []string{types.ExprString(e)}
 	for n := range ast.Preorder(e) {
 		if member, ok := n.(*ast.KeyValueExpr); ok {
-			text += " " + types.ExprString(member.Value)
+			parts = append(parts, types.ExprString(member.Value))
 		}
 	}
-	return text
+	return strings.Join(parts, " ")
 }
 
 func flagType(name, declaration string) catalog.Type {

@@ -54,11 +54,14 @@ type view struct {
 	Checker
 	config *tree.Value
 	flags  map[string]string // the flag that was given for each path
+	// gatesUnknown is set when any feature gate is known only at boot.
+	gatesUnknown bool
 }
 
 // Config judges the effective config, whose types are sound. The args are the flags that went into it.
 func (c Checker) Config(config *tree.Value, args []node.Arg) {
-	v := view{c, config, map[string]string{}}
+	v := view{Checker: c, config: config, flags: map[string]string{}}
+	v.gatesUnknown = v.unknownAny("featureGates")
 	for _, arg := range args {
 		v.flags[strings.Join(catalog.Flags()[arg.Name].Path, ".")] = arg.Name
 	}

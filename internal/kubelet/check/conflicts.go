@@ -102,6 +102,9 @@ func (v view) cgroups() {
 		}
 		v.Findings.Errorf(at, "this machine uses cgroup v1, which kubelet %s refuses; boot with systemd.unified_cgroup_hierarchy=1, or set failCgroupV1 to false", v.Version)
 	}
+	if v.text("memorySwap.swapBehavior") == "LimitedSwap" {
+		v.errorf("memorySwap.swapBehavior", "LimitedSwap needs cgroup v2, and this machine uses v1; remove it")
+	}
 	if v.is("singleProcessOOMKill", false) {
 		v.errorf("singleProcessOOMKill", "false needs cgroup v2, and this machine uses v1; remove it")
 	}

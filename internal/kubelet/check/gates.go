@@ -64,11 +64,11 @@ func (c Checker) unknownGate(name string, at finding.Pos) (keep bool) {
 
 // gateOn gives the benefit of the doubt when the gates are known only at boot.
 func (v view) gateOn(name string) bool {
-	return v.unknownAny("featureGates") || catalog.GateOn(name, v.Version.Minor, v.raw("featureGates"))
+	return v.gatesUnknown || catalog.GateOn(name, v.Version.Minor, v.raw("featureGates"))
 }
 
 func (v view) gateDependencies() {
-	if v.unknownAny("featureGates") || v.newer() {
+	if v.gatesUnknown || v.newer() {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(catalog.Gates())) {

@@ -86,13 +86,16 @@ func (v view) topologyManager() {
 
 func (v view) memoryManager() {
 	const policy, path = "memoryManagerPolicy", "reservedMemory"
+	if v.unknownAny(path) {
+		return
+	}
 	seen := map[string]bool{}
 	for _, entry := range v.items(path) {
 		limits := entry.Get("limits")
 		for _, name := range limits.Keys() {
 			numaNode, _ := entry.Get("numaNode").AsInt()
 			key := fmt.Sprintf("%s of NUMA node %d", name, numaNode)
-			if message := limitFault(name, limits.Fields[name], seen[key]); message != "" && !v.unknownAny(path) {
+			if message := limitFault(name, limits.Fields[name], seen[key]); message != "" {
 				v.Findings.Errorf(limits.Fields[name].At, "%s: %s: %s", v.name(path), key, message)
 			}
 			seen[key] = true

@@ -87,7 +87,7 @@ func (v view) evictions() {
 	})
 	v.each("evictionSoft", func(signal string, threshold *tree.Value) {
 		off := threshold.Text == "0%" || threshold.Text == "100%"
-		if !off && v.raw(periods).Get(signal) == nil && !v.unknownAny(periods) && slices.Contains(evictionSignals, signal) {
+		if !off && slices.Contains(evictionSignals, signal) && v.raw(periods).Get(signal) == nil && !v.unknownAny(periods) {
 			v.Findings.Errorf(threshold.At, "%s: %s has no grace period; give it one in %s (--eviction-soft-grace-period)", v.name("evictionSoft"), signal, periods)
 		}
 	})
