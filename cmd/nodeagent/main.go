@@ -40,9 +40,13 @@ Exit status: 0 done, 1 failed or an error finding, 2 wrong usage.`,
 	}
 	root.AddCommand(
 		newDryRunCommand(),
+		newAssembleCommand(),
+		newDiffCommand(),
+		newConvertCommand(),
 		newSchemaCommand(),
 		newRunCommand(),
 		newStatusCommand(),
+		newDoctorCommand(),
 		newBootstrapCommand(),
 		newDisksCommand(),
 		newPrepareImageCommand(),

@@ -26,6 +26,9 @@ const (
 	Running Outcome = "running"
 	Done    Outcome = "done"
 	Failed  Outcome = "failed"
+	// CutOff and NotStarted are never recorded: a reader infers them.
+	CutOff     Outcome = "cut off"
+	NotStarted Outcome = "not started"
 )
 
 // RunStep is the step that spans a whole run.
@@ -50,6 +53,8 @@ type event struct {
 
 // A Timeline is the latest run of this boot.
 type Timeline struct {
+	// Runs counts this boot's runs, the latest included.
+	Runs     int      `json:"runs"`
 	Steps    []Step   `json:"steps"`
 	Warnings []string `json:"warnings"`
 }
@@ -84,7 +89,7 @@ func (t *Timeline) add(e event) {
 	case i >= 0:
 		t.Steps[i] = e.Step
 	case e.Step.Name == RunStep:
-		*t = Timeline{Steps: []Step{e.Step}, Warnings: []string{}}
+		*t = Timeline{Runs: t.Runs + 1, Steps: []Step{e.Step}, Warnings: []string{}}
 	default:
 		t.Steps = append(t.Steps, e.Step)
 	}
