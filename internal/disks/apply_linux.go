@@ -45,7 +45,7 @@ func (j *job) explain(subject string, err error) error {
 
 // refusal adds the cure to a decision's error.
 func refusal(err error) error {
-	return fmt.Errorf("%w; if its data is not needed, erase it with wipefs --all, or else leave it out of the input", err)
+	return fmt.Errorf("%w; use other disks, or if the data is not needed, erase it with wipefs --all", err)
 }
 
 func (j *job) mountLocal(ctx context.Context) error {
@@ -65,12 +65,15 @@ func (j *job) mountLocal(ctx context.Context) error {
 func (j *job) mountEach(ctx context.Context, devices []probe, isOurArray bool) error {
 	actions, problems := make([]action, len(devices)), make([]error, len(devices))
 	for i, p := range devices {
-		if actions[i], problems[i] = decideFilesystem(p, isOurArray); problems[i] == nil {
-			problems[i] = checkFree(j.targetOf(i), p)
-		}
+		actions[i], problems[i] = decideFilesystem(p, isOurArray)
 	}
 	if err := errors.Join(problems...); err != nil {
 		return refusal(err)
+	}
+	for i, p := range devices {
+		if err := checkFree(j.targetOf(i), p.device); err != nil {
+			return err
+		}
 	}
 	var group errgroup.Group
 	for i, p := range devices {
@@ -105,18 +108,12 @@ func (j *job) mountOne(ctx context.Context, p probe, next action, target string)
 }
 
 // checkFree refuses to hide another device's mount.
-func checkFree(target string, p probe) error {
+func checkFree(target, device string) error {
 	mounts, err := mountinfo.GetMounts(mountinfo.SingleEntryFilter(resolved(target)))
-	if err != nil {
-		return err
+	if err == nil && len(mounts) > 0 && !isMountOf(mounts[0], device, numberOf(device)) {
+		return fmt.Errorf("%s cannot go to %s, where %s is mounted; unmount it or choose another path", device, target, mounts[0].Source)
 	}
-	if len(mounts) > 0 && p.readKernel(mounts) == nil && slices.Contains(p.mounts, mounts[0].Mountpoint) {
-		return nil
-	}
-	if len(mounts) > 0 {
-		return fmt.Errorf("%s cannot go to %s, where %s is mounted", p.device, target, mounts[0].Source)
-	}
-	return nil
+	return err
 }
 
 // resolved returns a path as the kernel's list of mounts spells it.

@@ -10,47 +10,63 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/nodeagent/nodeagent/internal/retry"
 )
 
 // udev assembles arrays too, and holds their disks while it does, so a step can fail or be overtaken.
-const (
-	arrayAttempts = 8
-	arrayPause    = 250 * time.Millisecond
+var (
+	arrayPolicy = retry.Policy{Timeout: 5 * time.Minute}
+	afterStep   = retry.Backoff{First: 20 * time.Millisecond, Max: time.Second, Patience: 20 * time.Second}
 )
 
-var errInactive = errors.New("it stays inactive")
+var errInactive = errors.New("it is not running")
 
 // mountArray takes the array one step at a time, probing again before each, until it runs.
 func (j *job) mountArray(ctx context.Context, disks []probe) error {
-	var last error
-	for attempt := range arrayAttempts {
-		if attempt > 0 {
+	fresh := true
+	last, err := retry.Do(ctx, arrayPolicy, "array "+arrayName+" on "+names(disks), func(ctx context.Context) (action, error) {
+		if !fresh {
 			disks = probeMembers(ctx, j.Devices)
 		}
-		next, err := decideArray(disks)
-		if err != nil {
-			return refusal(err)
-		}
-		if next == keep {
-			return j.mountRunning(ctx, disks)
-		}
-		if err := cmp.Or(need("mdadm"), need(j.format().program()), checkFree(j.target(0), probe{device: arrayDevice})); err != nil && next == makeNew {
-			return err
-		}
-		if last = j.step(ctx, next, members(disks)); last == nil && next == makeNew {
-			return j.mountNew(ctx)
-		}
-		if last != nil && !sleep(ctx, time.Duration(attempt+1)*arrayPause) {
-			break
-		}
+		fresh = false
+		return j.advance(ctx, disks)
+	})
+	switch {
+	case err != nil:
+		return err
+	case last == makeNew:
+		return j.mountNew(ctx)
 	}
-	return fmt.Errorf("array %s on %s does not start: %w", arrayName, names(disks), cmp.Or(last, errInactive))
+	return j.mountRunning(ctx, disks)
 }
 
-func (j *job) step(ctx context.Context, next action, present []probe) error {
-	if next == makeNew {
-		return j.write(ctx, j.createCommand())
+// advance succeeds once the array runs.
+func (j *job) advance(ctx context.Context, disks []probe) (action, error) {
+	next, err := decideArray(disks)
+	if err != nil {
+		return "", refusal(err)
 	}
+	if next == keep {
+		return keep, nil
+	}
+	if err := cmp.Or(need("mdadm"), need(j.format().program())); err != nil {
+		return "", err
+	}
+	if next != makeNew {
+		return "", afterStep.Again(cmp.Or(j.revive(ctx, next, members(disks)), errInactive))
+	}
+	if err := checkFree(j.target(0), arrayDevice); err != nil {
+		return "", err
+	}
+	if err := j.write(ctx, j.createCommand()); err != nil {
+		return "", afterStep.Again(err)
+	}
+	return makeNew, nil
+}
+
+// revive starts an array that is not running, or clears away one that was never finished.
+func (j *job) revive(ctx context.Context, next action, present []probe) error {
 	for _, partial := range lo.Uniq(lo.FlatMap(present, func(p probe, _ int) []string { return p.holders })) {
 		if isRunning(partial) {
 			return nil
@@ -60,11 +76,20 @@ func (j *job) step(ctx context.Context, next action, present []probe) error {
 		}
 	}
 	if next == makeAgain {
-		// The first member goes last: it is the proof that the array was never used, should the power fail again.
-		slices.SortFunc(present, func(a, b probe) int { return b.member.role - a.member.role })
-		return j.write(ctx, append([]string{"mdadm", "--zero-superblock"}, devicesOf(present)...))
+		return j.erase(ctx, present)
 	}
 	return run(ctx, append([]string{"mdadm", "--assemble", arrayDevice, lo.Ternary(next == degrade, "--run", "--no-degraded")}, devicesOf(present)...))
+}
+
+// erase takes the first member last: it is the proof that the array was never used, should the power fail again.
+func (j *job) erase(ctx context.Context, present []probe) error {
+	slices.SortFunc(present, func(a, b probe) int { return b.member.role - a.member.role })
+	for _, p := range present {
+		if err := j.write(ctx, []string{"mdadm", "--zero-superblock", p.device}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // mountNew formats an array just made of blank disks. Any signature in it is a remnant of what was erased.
@@ -80,17 +105,7 @@ func (j *job) mountRunning(ctx context.Context, disks []probe) error {
 	used, unused := lo.FilterReject(disks, func(p probe, _ int) bool { return p.member != nil && p.member.running })
 	array, size := used[0].holders[0], used[0].member.disks
 	if len(used) < size || len(unused) > 0 {
-		slog.WarnContext(ctx, fmt.Sprintf("array %s of %d disks runs on %s, of %s", array, size, names(used), names(disks)))
+		slog.WarnContext(ctx, fmt.Sprintf("array %s was made of %d disks, and runs on %d of the %d that are here: %s", array, size, len(used), len(disks), names(used)))
 	}
 	return j.mountEach(ctx, probeAll(ctx, array), true)
-}
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

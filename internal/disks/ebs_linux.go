@@ -13,28 +13,26 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nodeagent/nodeagent/internal/node"
+	"github.com/nodeagent/nodeagent/internal/retry"
 )
 
 // A volume may be attached by something else while the instance boots.
-const (
-	volumeTimeout = 2 * time.Minute
-	volumePoll    = 200 * time.Millisecond
+var (
+	volumePolicy = retry.Policy{Timeout: 2 * time.Minute}
+	volumePoll   = retry.Backoff{First: 50 * time.Millisecond, Max: 500 * time.Millisecond}
 )
 
 // awaitVolumes returns each volume's kernel device.
 func awaitVolumes(ctx context.Context, volumes []node.Volume) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, volumeTimeout)
-	defer cancel()
-	start := time.Now()
-	devices := make([]string, len(volumes))
-	for i, v := range volumes {
-		for devices[i] = findVolume(v.Device); devices[i] == ""; devices[i] = findVolume(v.Device) {
-			if !sleep(ctx, volumePoll) {
-				return nil, fmt.Errorf("waited %s for volume %s to be attached; check the launch template's block device mappings", time.Since(start).Round(time.Second), v.Device)
+	return retry.Do(ctx, volumePolicy, "wait for them to be attached", func(context.Context) ([]string, error) {
+		devices := make([]string, len(volumes))
+		for i, v := range volumes {
+			if devices[i] = findVolume(v.Device); devices[i] == "" {
+				return nil, volumePoll.Again(fmt.Errorf("there is no %s; check the launch template's block device mappings", v.Device))
 			}
 		}
-	}
-	return devices, nil
+		return devices, nil
+	})
 }
 
 // findVolume returns "" while no such volume is attached.

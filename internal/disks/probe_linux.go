@@ -60,15 +60,22 @@ func (p *probe) readKernel(mounts []*mountinfo.Info) error {
 		return err
 	}
 	p.partitioned = p.partitioned || slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), name) })
-	number := attribute(sysBlock, name, "dev")
+	number := numberOf(p.device)
 	for _, m := range mounts {
-		if deviceNumber(m) == number || m.Source == p.device { // btrfs has numbers of its own
+		if isMountOf(m, p.device, number) {
 			p.mounts = append(p.mounts, m.Mountpoint)
 		}
 	}
 	p.holders, err = holdersOf(p.device)
 	return err
 }
+
+// isMountOf also compares names, since btrfs mounts have numbers of their own.
+func isMountOf(m *mountinfo.Info, device, number string) bool {
+	return deviceNumber(m) == number || m.Source == device
+}
+
+func numberOf(device string) string { return attribute(sysBlock, filepath.Base(device), "dev") }
 
 func deviceNumber(m *mountinfo.Info) string { return fmt.Sprintf("%d:%d", m.Major, m.Minor) }
 

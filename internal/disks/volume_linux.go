@@ -59,7 +59,7 @@ func judgeVolume(p probe, v node.Volume) (action, error) {
 	if err != nil {
 		return "", fmt.Errorf("volume %s: %w", v.Device, refusal(err))
 	}
-	return next, checkFree(v.Path, p)
+	return next, checkFree(v.Path, p.device)
 }
 
 func (j *job) mountVolume(ctx context.Context, device string, v node.Volume, release func(context.Context, string) error) error {
