@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/nodeagent/nodeagent/internal/command"
 	"github.com/nodeagent/nodeagent/internal/finding"
@@ -138,7 +137,11 @@ func (s store) load(ctx context.Context, wasCut bool) (string, error) {
 		return "", err
 	}
 	_, err = s.images(ctx, "label", localPauseImage, "io.cri-containerd.pinned=pinned")
-	syscall.Sync()
+	if err != nil {
+		return "", err
+	}
+	// Only this filesystem: the whole machine may have gigabytes to write.
+	_, err = s.run(ctx, "sync", "--file-system", s.marker)
 	return digest, err
 }
 

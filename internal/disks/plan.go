@@ -50,7 +50,7 @@ func Plan(spec node.Disks, localDisks []string, f *finding.List) Layout {
 		Volumes:    planVolumes(spec.Volumes, f),
 	}
 	if l.Strategy != node.StrategyNone {
-		checkDir(path.Join(l.MountPath, "0"), "the disks' mount path", spec.MountPath.At, f)
+		checkAbsolute(l.MountPath, "the disks' mount path", spec.MountPath.At, f)
 		l.Devices = l.planDevices(spec, localDisks, f)
 	} else if given, ok := lo.Find([]node.Text{spec.MountPath, spec.Filesystem}, func(t node.Text) bool { return t.Set }); ok && !spec.Strategy.Set {
 		f.Notef(given.At, "%q has no effect without a strategy for the instance-store disks", given.Value)
@@ -119,14 +119,16 @@ func (l Layout) planBinds(spec node.Disks, f *finding.List) []string {
 	return binds
 }
 
+func checkAbsolute(dir, what string, at finding.Pos, f *finding.List) {
+	if !path.IsAbs(dir) && !node.IsUnknown(dir) {
+		f.Errorf(at, "%s %q is not an absolute path; start it with /", what, dir)
+	}
+}
+
 // checkDir judges a folder that something will be mounted on.
 func checkDir(dir, what string, at finding.Pos, f *finding.List) {
-	if node.IsUnknown(dir) {
-		return
-	}
-	if !path.IsAbs(dir) {
-		f.Errorf(at, "%s %q is not an absolute path; start it with /", what, dir)
-	} else if hidden, ok := lo.Find(systemDirs, func(system string) bool { return within(system, dir) }); ok {
+	checkAbsolute(dir, what, at, f)
+	if hidden, ok := lo.Find(systemDirs, func(system string) bool { return within(system, dir) }); ok && dir != "" {
 		f.Errorf(at, "%s %s would hide %s; choose another folder", what, dir, hidden)
 	}
 }
