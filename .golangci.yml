@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [e2e, e2efull, kubelets, cloudinit]
+  build-tags: [e2e, e2efull, bench, kubelets, cloudinit]
 
 linters:
   default: standard

@@ -30,7 +30,7 @@ conda = $(call need,micromamba,it as mamba.readthedocs.io describes); \
 	micromamba create --quiet --yes --prefix $(1) --override-channels --channel conda-forge $(2)
 go_build = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build test lint fuzz kubelets darwin package lint-packages e2e e2e-full e2e-tools clean FORCE
+.PHONY: build test lint fuzz kubelets darwin package lint-packages e2e e2e-full e2e-tools bench clean FORCE
 
 build:
 	$(go_build) -o nodeagent ./cmd/nodeagent
@@ -40,7 +40,7 @@ test:
 
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run ./...
-	go vet -tags e2e,e2efull,kubelets ./...
+	go vet -tags e2e,e2efull,kubelets,bench ./...
 	@$(call need,shellcheck,the Debian package shellcheck)
 	git grep -nIE '^#!.*[/ ](ba)?sh( |$$)' -- ':!*testdata*' ':!examples' | sed -n 's/:1:#!.*//p' | xargs shellcheck
 
@@ -93,12 +93,20 @@ lint-packages: package
 
 ## VM tests. RUN picks tests by name: make e2e RUN=Karpenter
 
+vm_inputs := e2e-tools $(IMAGE) $(CONTROL_PLANE)/bin/kube-apiserver package-amd64
+vm_test = NODEAGENT_VM_CACHE=$(CACHE) NODEAGENT_VM_IMAGE=$(IMAGE) NODEAGENT_VM_DIST=$(abspath $(DIST)) \
+	NODEAGENT_VM_CONTROL_PLANE=$(CONTROL_PLANE)/bin NODEAGENT_VM_CONTAINERD2=$(CONTAINERD2) go test -count=1 -timeout 3h -v
+
 e2e: TAGS := e2e
 e2e-full: TAGS := e2e,e2efull
-e2e e2e-full: e2e-tools $(IMAGE) $(CONTROL_PLANE)/bin/kube-apiserver $(CONTAINERD2)/containerd package-amd64
-	NODEAGENT_VM_CACHE=$(CACHE) NODEAGENT_VM_IMAGE=$(IMAGE) NODEAGENT_VM_DIST=$(abspath $(DIST)) \
-	NODEAGENT_VM_CONTROL_PLANE=$(CONTROL_PLANE)/bin NODEAGENT_VM_CONTAINERD2=$(CONTAINERD2) \
-		go test -count=1 -timeout 3h -v -tags $(TAGS) -run '$(RUN)' ./e2e $(ARGS)
+e2e e2e-full: $(vm_inputs) $(CONTAINERD2)/containerd
+	$(vm_test) -tags $(TAGS) -run '$(RUN)' ./e2e $(ARGS)
+
+# docs/performance.md says how to name the peers and pick rows.
+bench: $(vm_inputs)
+	@$(call need,/usr/bin/time,the Debian package time)
+	@$(call need,fincore,the Debian package util-linux-extra)
+	BENCH_CHART=$(abspath $(DIST))/boots.svg $(vm_test) -tags bench -run 'TestBench/($(RUN))' ./e2e/bench $(ARGS)
 
 e2e-tools:
 	@[ "$$(id -u) $$(uname -sm)" = '0 Linux x86_64' ] || { echo 'the VM tests need root on x86-64 Linux' >&2; exit 1; }
