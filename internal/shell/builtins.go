@@ -58,14 +58,10 @@ func (r *runner) settingBuiltin(name string, args []string) (status int, ok bool
 	switch name {
 	case "set":
 		if rest := r.setOptions(args); len(rest) > 0 || slices.Contains(args, "--") {
-			r.params = rest
+			r.params, r.endless = rest, slices.Contains(rest, node.Unknown)
 		}
 	case "shift":
-		n := count(args)
-		if n > len(r.params) {
-			return 1, true
-		}
-		r.params = r.params[n:]
+		status = r.shift(count(args))
 	case "unset":
 		status = r.unset(args)
 	case "cd", "pushd", "popd":
@@ -76,8 +72,9 @@ func (r *runner) settingBuiltin(name string, args []string) (status int, ok bool
 		if r.dir = r.path(target); strings.HasPrefix(target, node.Unknown) {
 			r.dir = "/" + node.Unknown
 		}
-		r.m.handle(len(r.dir))
-		status = unsure
+		if r.m.handle(len(r.dir)); len(r.under(r.dir)) == 0 {
+			status = unsure
+		}
 	case "trap":
 		if len(args) > 1 && (slices.Contains(args[1:], "EXIT") || slices.Contains(args[1:], "0")) {
 			r.onExit = strings.TrimPrefix(args[0], "-")
@@ -95,6 +92,18 @@ func (r *runner) settingBuiltin(name string, args []string) (status int, ok bool
 		return 0, false
 	}
 	return status, true
+}
+
+func (r *runner) shift(n int) int {
+	switch {
+	case r.endless && n >= len(r.params):
+		r.params = []string{node.Unknown}
+		return unsure
+	case n > len(r.params):
+		return 1
+	}
+	r.params = r.params[n:]
+	return 0
 }
 
 // count reads the optional number of shift, break and continue.
@@ -201,7 +210,7 @@ func (r *runner) readLine(args []string) int {
 	values := expand.ReadFields(r.config(), line, len(names), flags.has('r'))
 	for i, name := range names {
 		switch {
-		case i < len(values):
+		case i < len(values) && values[i] != "":
 			r.set(name, values[i])
 		case node.IsUnknown(line):
 			r.set(name, node.Unknown)

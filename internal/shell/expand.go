@@ -128,7 +128,7 @@ func (r *runner) fields(words []*syntax.Word) []Word {
 			continue
 		}
 		for _, alternative := range r.braces(word) {
-			for text, err := range expand.FieldsSeq(r.config(), r.resolve(alternative)) {
+			for text, err := range expand.FieldsSeq(r.config(), &syntax.Word{Parts: r.inlineDefaults(r.resolve(alternative).Parts)}) {
 				r.m.spend(1)
 				for _, match := range r.glob(r.expanded(text, err), alternative) {
 					fields = append(fields, Word{match, at})

@@ -91,7 +91,7 @@ func (r *runner) gunzip(name string, args []string) (string, bool) {
 }
 
 func (r *runner) grep(args []string) (string, bool) {
-	flags, operands, ok := parseFlags(args, "qvEFis", "")
+	flags, operands, ok := parseFlags(args, "qvEFisn", "")
 	if !ok || len(operands) == 0 || len(operands) > 2 || strings.Contains(operands[0], "\n") {
 		return "", false
 	}
@@ -108,10 +108,14 @@ func (r *runner) grep(args []string) (string, bool) {
 		return "", false
 	}
 	var found strings.Builder
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSuffix(line, "\n"); (re.find(line) != nil) != flags.has('v') {
-			found.WriteString(line + "\n")
+	for i, line := range slices.Collect(strings.Lines(text)) {
+		if line = strings.TrimSuffix(line, "\n"); (re.find(line) != nil) == flags.has('v') {
+			continue
 		}
+		if flags.has('n') {
+			found.WriteString(strconv.Itoa(i+1) + ":")
+		}
+		found.WriteString(line + "\n")
 	}
 	if r.status = statusOf(found.Len() > 0); flags.has('q') {
 		return "", true

@@ -75,7 +75,7 @@ type Config struct {
 type Trace struct {
 	Commands []Command
 	Edits    []Edit
-	// Hidden lists the code that would run but could not be followed.
+	// Hidden lists the code that would run but could not be followed. Why is "" where a finding has said so.
 	Hidden []Remark
 	// Stops lists where a script is certain to end early.
 	Stops []Remark
@@ -171,7 +171,7 @@ func (m *Machine) Run(name string, script node.Text, env []string) (failure *Rem
 		case limit:
 			m.steps = max(m.steps, m.floor)
 			m.f.Warnf(m.at, "the preview gave up on script %s here: %s; check that it ends, since the rest of it is not shown", name, cause)
-			m.hide(m.at, "the preview gave up")
+			m.hide(m.at, "")
 		default:
 			panic(cause)
 		}

@@ -135,6 +135,26 @@ func (r *runner) resolveDefault(p *syntax.ParamExp, name string, v expand.Variab
 	return p
 }
 
+// inlineDefaults replaces each unquoted ${a:-word} and ${a:+word} by its word, where resolveDefault kept it.
+// The expand package would split the word without regard to the quotes in it.
+func (r *runner) inlineDefaults(parts []syntax.WordPart) []syntax.WordPart {
+	var inlined []syntax.WordPart
+	for _, part := range parts {
+		p, ok := part.(*syntax.ParamExp)
+		if !ok || p.Exp == nil || p.Exp.Word == nil || p.Exp.Op > syntax.DefaultUnsetOrNull {
+			inlined = append(inlined, part)
+			continue
+		}
+		for _, inner := range r.inlineDefaults(p.Exp.Word.Parts) {
+			if _, unquoted := inner.(*syntax.Lit); unquoted {
+				inner = constant(r.literal(wordOf(inner)))
+			}
+			inlined = append(inlined, inner)
+		}
+	}
+	return inlined
+}
+
 // unbound handles a variable that must be set and is not. That is certain only of one that nothing can supply.
 func (r *runner) unbound(name, rule string) syntax.WordPart {
 	switch {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/nodeagent/nodeagent/internal/finding"
@@ -38,8 +39,6 @@ type program struct {
 	problem string
 	line    uint
 	mistake bool
-	// unclosed is the line of a here-document that takes in the rest of the text.
-	unclosed uint
 }
 
 // bashRefuses is part of each complaint that bash shares. The others are about expansions,
@@ -49,6 +48,7 @@ var bashRefuses = []string{
 	"must end with", "must be followed by a statement", "must be followed by a word", "must be followed by `then`",
 	"must be followed by `do`", "must be followed by `in`", "can only be used", "can only immediately follow",
 	"can only contain words and redirects", "statements must be separated", "case patterns must", "`foo(` must be followed",
+	"without matching `${`", "expansion operator: `\"`", "expansion operator: \"\\n\"",
 }
 
 func (m *Machine) parse(text string) *program {
@@ -57,18 +57,12 @@ func (m *Machine) parse(text string) *program {
 		return p
 	}
 	m.spend(len(text) / 8)
-	p, err := parse(text)
-	if _, quoted, ok := strings.Cut(p.problem, "unclosed here-document `"); ok && err != nil {
-		// bash ends it at the end of the text.
-		line := p.line
-		p, _ = parse(text + "\n" + strings.TrimSuffix(quoted, "`") + "\n")
-		p.unclosed = line
-	}
+	p := parse(text)
 	m.programs[text] = p
 	return p
 }
 
-func parse(text string) (*program, error) {
+func parse(text string) *program {
 	p := &program{}
 	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
 		if err == nil {
@@ -85,9 +79,9 @@ func parse(text string) (*program, error) {
 		}
 		// bash reads a whole line before it runs any of it.
 		p.stmts = slices.DeleteFunc(p.stmts, func(s *syntax.Stmt) bool { return s.End().Line() >= p.line })
-		return p, err
+		return p
 	}
-	return p, nil
+	return p
 }
 
 func isMistake(cause syntax.ParseError, text string) bool {
@@ -120,7 +114,7 @@ func (r *runner) unparsed(p *program) {
 	at := r.origin.line(p.line)
 	if !p.mistake {
 		r.m.f.Notef(at, "the preview cannot read this shell syntax, so the rest of the script is not shown")
-		r.m.hide(at, "the preview cannot read the rest of the script")
+		r.m.hide(at, "")
 		r.status, r.open = unsure, true
 		return
 	}
@@ -128,35 +122,40 @@ func (r *runner) unparsed(p *program) {
 	r.status = failed
 }
 
-// survey records where a text calls the installed scripts.
+// survey looks over a text, reached or not, for calls of the installed scripts and for here-documents with no end.
 func (r *runner) survey(p *program, text string) {
-	mentions := func(text string) bool {
-		for name := range r.m.config.Installed {
-			if strings.Contains(text, name) {
-				return true
-			}
-		}
-		return false
-	}
-	if p.unclosed > 0 {
-		lines := strings.SplitN(text, "\n", int(p.unclosed)+1)
-		severity := finding.Warning
-		if mentions(lines[len(lines)-1]) {
-			severity = finding.Error
-		}
-		r.m.f.Addf(severity, r.origin.line(p.unclosed),
-			"this here-document never ends, so it takes in the rest of the script; put its closing word alone on a line, with no spaces around it")
-	}
-	if !mentions(text) {
+	if !r.m.namesInstalled(text) && !strings.Contains(text, "<<") {
 		return
 	}
 	for _, stmt := range p.stmts {
-		for n := range syntax.Preorder(stmt) {
-			if call, ok := n.(*syntax.CallExpr); ok {
-				r.surveyCall(call)
+		syntax.Walk(stmt, func(n syntax.Node) bool {
+			switch n := n.(type) {
+			case *syntax.CallExpr:
+				r.surveyCall(n)
+			case *syntax.Redirect:
+				r.surveyDocument(n, text)
+			case *syntax.CmdSubst:
+				return !n.Backquotes
 			}
-		}
+			return true
+		})
 	}
+}
+
+func (m *Machine) namesInstalled(text string) bool {
+	return lo.SomeBy(lo.Keys(m.config.Installed), func(name string) bool { return strings.Contains(text, name) })
+}
+
+func (r *runner) surveyDocument(redirect *syntax.Redirect, text string) {
+	if redirect.Hdoc == nil || redirect.ClosePos.IsValid() || node.IsUnknown(text) {
+		return
+	}
+	severity := finding.Warning
+	if r.m.namesInstalled(text[min(int(redirect.Hdoc.Pos().Offset()), len(text)):]) {
+		severity = finding.Error
+	}
+	r.m.f.Addf(severity, r.pos(redirect),
+		"this here-document never ends, so it takes in the rest of the script; put its closing word alone on a line, with no spaces around it")
 }
 
 func (r *runner) surveyCall(call *syntax.CallExpr) {

@@ -238,7 +238,11 @@ func (r *runner) caseBody(subject string, items []*syntax.CaseItem) {
 // subshell runs a copy of the shell. Only its files and its status come back.
 func (r *runner) subshell(run func(child *runner)) {
 	child := *r
-	child.state, child.nested = r.snapshot(), true
+	// The parent waits, so it need not share: the child copies a table before it writes, and takes the files over.
+	copied := *r.state
+	copied.vars.owned, copied.funcs.owned = false, false
+	r.m.spend(1 + (len(r.vars.all())+len(r.funcs.all()))/8)
+	child.state, child.nested = &copied, true
 	child.parked, child.hidden, child.loops, child.onExit, child.cfg = nil, nil, 0, "", nil
 	if len(r.hidden) > 0 {
 		child.hidden = append(child.hidden, map[string]*expand.Variable{})
@@ -248,9 +252,9 @@ func (r *runner) subshell(run func(child *runner)) {
 
 // spawn runs a new shell, which inherits only the environment and the open files.
 func (r *runner) spawn(argv []Word, env map[string]string, run func(child *runner)) {
-	r.m.spend(len(env) + len(r.files.all())/8)
+	r.m.spend(len(env))
 	child := &runner{
-		m: r.m, state: &state{files: r.files.share(), dir: r.dir, params: texts(argv[1:])}, argv: argv, origin: r.origin,
+		m: r.m, state: &state{files: r.files, dir: r.dir, params: texts(argv[1:])}, argv: argv, origin: r.origin,
 		stdin: r.stdin, inputAt: r.inputAt, outputs: r.outputs, doubts: r.doubts, background: r.background,
 		openParent: r.open || r.openParent,
 	}
@@ -295,8 +299,8 @@ func (r *runner) capture(run func(child *runner)) (string, origin) {
 
 func (r *runner) call(fn *function, args []Word) {
 	outer, mark := *r, len(r.parked)
-	params := r.params
-	r.params, r.loops = texts(args[1:]), 0
+	params, endless := r.params, r.endless
+	r.params, r.endless, r.loops = texts(args[1:]), false, 0
 	r.hidden = append(r.hidden, map[string]*expand.Variable{})
 	r.forkEach(len(fn.bodies), func(i int) {
 		r.origin = fn.origins[i]
@@ -306,7 +310,7 @@ func (r *runner) call(fn *function, args []Word) {
 	for name, variable := range r.hidden[len(r.hidden)-1] {
 		r.vars.put(name, variable)
 	}
-	r.params, r.hidden, r.loops, r.origin = params, outer.hidden, outer.loops, outer.origin
+	r.params, r.endless, r.hidden, r.loops, r.origin = params, endless, outer.hidden, outer.loops, outer.origin
 }
 
 func texts(words []Word) []string {

@@ -11,7 +11,7 @@ import (
 type sedCall struct {
 	scripts, files           []string
 	inPlace, quiet, extended bool
-	unsupported              bool
+	separate, unsupported    bool
 }
 
 func readSedCall(args []string) sedCall {
@@ -30,8 +30,9 @@ func readSedCall(args []string) sedCall {
 			}[name]
 			arg, c.unsupported = "-"+strings.TrimPrefix(short, "-"), c.unsupported || !known
 		}
-		rest := strings.TrimLeft(arg[1:], "nEr")
+		rest := strings.TrimLeft(arg[1:], "nErs")
 		letters := arg[:len(arg)-len(rest)]
+		c.separate = c.separate || strings.Contains(letters, "s")
 		c.quiet, c.extended = c.quiet || strings.Contains(letters, "n"), c.extended || strings.ContainsAny(letters, "Er")
 		switch {
 		case rest == "":
@@ -49,6 +50,7 @@ func readSedCall(args []string) sedCall {
 	if len(c.scripts) == 0 && len(c.files) > 0 {
 		c.scripts, c.files = c.files[:1], c.files[1:]
 	}
+	c.unsupported = c.unsupported || c.separate && !c.inPlace && len(c.files) > 1
 	return c
 }
 

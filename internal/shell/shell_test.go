@@ -81,6 +81,8 @@ func TestUnknownValues(t *testing.T) {
 		{`if ok; then f() { x=1; }; else f() { x=2; }; fi; f; echo $x`, "?"},
 		{`[ -n "a$(tool)" ] && [ "a$(tool)" != b ] && echo sure`, "sure"},
 		{`[ -f /etc/x ] && x=1; echo "[$x]"`, "[?]"},
+		{`eval set -- "$(getopt a)"; x=0; while :; do case $1 in -a) x=1; shift;; --) break;; *) exit 1;; esac; done; echo $x $#`, "? ?"},
+		{`f() { while [ $# -gt 0 ]; do case $1 in --a) a=$2;; --b) b=$2;; esac; shift 2; done; }; f --a 1 --b "$(tool)"; echo $a $b`, "1 ?"},
 		{`until ok; do sleep 1; done; echo done`, "done"},
 		{`while true; do ok && break; sleep 1; done; echo done`, "done"},
 		{`n=0; until ok; do n=$((n + 1)); [ $n -gt 30 ] && exit 1; done; echo $n`, "?"},
@@ -167,7 +169,7 @@ func TestRealFilesAreNeitherReadNorWritten(t *testing.T) {
 	if err := os.WriteFile(dir+"/real", []byte("secret"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	got, _ := printed("cd " + dir + "; cat real; echo * ~root; echo x >new; /usr/bin/touch other; rm real")
+	got, _ := printed("cd " + dir + "; cat real; echo * ~root; echo x >new; /bin/mkfifo other; rm real")
 	entries, _ := os.ReadDir(dir)
 	if got != "?\n? ?\n?\n" || len(entries) != 1 || entries[0].Name() != "real" {
 		t.Errorf("printed %q and left %v", got, entries)

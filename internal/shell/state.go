@@ -90,7 +90,9 @@ type state struct {
 	funcs  table[*function]
 	files  table[*file]
 	params []string
-	dir    string
+	// endless is set when the number of params is unknown; the last one then stands for all the rest.
+	endless bool
+	dir     string
 	options
 	// open is set once unknown code has run in this shell, and so may have set any variable.
 	open   bool
@@ -120,6 +122,7 @@ func (r *runner) merge(a, b *state) *state {
 	a.vars.join(b.vars, r.blendVariables)
 	a.files.join(b.files, r.blendFiles)
 	a.funcs.join(b.funcs, blendFunctions)
+	a.endless = a.endless || b.endless || len(a.params) != len(b.params)
 	a.params, a.dir, a.open = blendLists(a.params, b.params), Blend(a.dir, b.dir), a.open || b.open
 	a.options = options{a.errexit && b.errexit, a.nounset && b.nounset, a.pipefail && b.pipefail, a.allexport || b.allexport}
 	switch {

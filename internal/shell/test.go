@@ -78,9 +78,9 @@ func (r *runner) comparison(op syntax.BinTestOperator, left string, right *synta
 	case syntax.TsReMatch:
 		return r.matchRegexp(right, left)
 	case syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr:
-		return compare(r.arithmeticText(quoted(left)), op.String(), r.arithmeticText(quoted(r.literal(right))))
+		return r.compare(r.arithmeticText(quoted(left)), op.String(), r.arithmeticText(quoted(r.literal(right))))
 	}
-	return compare(left, op.String(), r.literal(right))
+	return r.compare(left, op.String(), r.literal(right))
 }
 
 // match is the status of matching a text against a shell pattern.
@@ -89,7 +89,7 @@ func (r *runner) match(glob, text string) int {
 		return 0
 	}
 	if !strings.ContainsAny(glob, `*?[\(`) {
-		return compare(text, "=", glob)
+		return r.compare(text, "=", glob)
 	}
 	r.m.search(glob, text)
 	expr, err := pattern.Regexp(glob, pattern.EntireString|pattern.ExtendedOperators)
@@ -125,9 +125,10 @@ func (r *runner) matchRegexp(word *syntax.Word, text string) int {
 	return statusOf(groups != nil)
 }
 
-func compare(left, op, right string) int {
+func (r *runner) compare(left, op, right string) int {
 	if node.IsUnknown(left) || node.IsUnknown(right) {
-		differs := excludes(left, right) || excludes(right, left)
+		// Our own scripts only look for an option, and leave what is unknown to the agent.
+		differs := excludes(left, right) || excludes(right, left) || r.origin.installed && strings.HasPrefix(right, "--")
 		if differs && (op == "=" || op == "==" || op == "!=") {
 			return statusOf(op == "!=")
 		}
@@ -149,21 +150,20 @@ func compare(left, op, right string) int {
 }
 
 // excludes reports whether a partly unknown text cannot be the known one.
-// What is unknown is taken for a value and never for an option, so that loops over arguments can be followed.
 func excludes(partial, known string) bool {
 	if node.IsUnknown(known) {
 		return false
 	}
 	start, _, _ := strings.Cut(partial, node.Unknown)
-	return !strings.HasPrefix(known, start) || known == "" && !mayBeEmpty(partial) || start == "" && strings.HasPrefix(known, "--")
+	return !strings.HasPrefix(known, start) || known == "" && !mayBeEmpty(partial)
 }
 
 func (r *runner) unaryTest(op, operand string) int {
 	switch op {
 	case "-n":
-		return compare(operand, "!=", "")
+		return r.compare(operand, "!=", "")
 	case "-z":
-		return compare(operand, "=", "")
+		return r.compare(operand, "=", "")
 	case "-v":
 		if v := r.lookup(operand); !mayBeEmpty(v.Str) && syntax.ValidName(operand) {
 			return statusOf(v.Set)
@@ -200,7 +200,7 @@ func (r *runner) testCommand(args []string) int {
 	case len(args) == 2:
 		return r.unaryTest(args[0], args[1])
 	case len(args) == 3:
-		return compare(args[0], args[1], args[2])
+		return r.compare(args[0], args[1], args[2])
 	}
 	return unsure
 }

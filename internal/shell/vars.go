@@ -83,6 +83,9 @@ func (r *runner) special(name string) (expand.Variable, bool) {
 	case "@", "*":
 		return array(r.params), true
 	case "#":
+		if r.endless {
+			return scalar(node.Unknown), true
+		}
 		return scalar(strconv.Itoa(len(r.params))), true
 	case "?":
 		return scalar(statusText(r.status)), true

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Joins this instance to an EKS cluster by way of nodeagent; --help lists the options.
-# User-data edits this file with sed, so the set lines and the two assignments
-# of the kubelet arguments must keep their spelling and their order.
+# User-data edits this file with sed, so the set lines and the assignments
+# in capitals must keep their spelling and their order.
 
 set -o pipefail
 set -o nounset
@@ -19,7 +19,12 @@ while [[ $# -gt 1 ]]; do
 done
 
 KUBELET_EXTRA_ARGS="${KUBELET_EXTRA_ARGS:-}"
+USE_MAX_PODS="${USE_MAX_PODS:-true}"
 
+# The default is not passed on, so that it overrides no config.
+if [[ $USE_MAX_PODS == true ]]; then
+  USE_MAX_PODS=
+fi
 if [[ -n $slot ]]; then
   words[slot]=$KUBELET_EXTRA_ARGS
 fi

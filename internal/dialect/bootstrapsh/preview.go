@@ -57,9 +57,10 @@ func Preview(scripts []node.Script, files []node.File, instance node.Instance, f
 	outcome := Outcome{Files: m.Written()}
 	explained := found.HasErrors()
 	outcome.Specs, outcome.Bootstrapped = readCalls(m.Commands, &found)
-	hidden := slices.Concat(m.Hidden, checkCommands(m.Commands, &found))
+	hidden, indirect := m.Hidden, checkCommands(m.Commands, &found)
 	checkEdits(m.Edits, outcome.Files, &found)
 	if !outcome.Bootstrapped && !explained {
+		hidden = append(hidden, indirect...)
 		for _, at := range m.Unread(ScriptPath) {
 			hidden = append(hidden, shell.Remark{At: at, Why: "no script runs this file, though something else may"})
 		}
@@ -86,7 +87,9 @@ func run(m *shell.Machine, s node.Script, instance node.Instance, env []string, 
 // explainNoCall says why the preview found no call, where the scripts have one or could hide one.
 func explainNoCall(trace shell.Trace, hidden []shell.Remark, f *finding.List) {
 	if len(hidden) > 0 {
-		f.Notef(hidden[0].At, "%s, so a call of bootstrap.sh may be missing from the preview", hidden[0].Why)
+		if first := hidden[0]; first.Why != "" {
+			f.Notef(first.At, "%s, so a call of bootstrap.sh may be missing from the preview", first.Why)
+		}
 		return
 	}
 	sites := trace.Sites[ScriptPath]
