@@ -131,7 +131,7 @@ func (c acceptanceCase) run() {
 	c.dryRun()
 	for _, check := range c.keys["check"] {
 		if c.jq("("+check+") == true") != "true\n" {
-			c.Errorf("not true: %s\nfindings: %s", check, c.jq(".findings"))
+			c.Errorf("not true: %s\nfindings: %s", check, c.jq(".findings[].message"))
 		}
 	}
 	for _, command := range c.keys["sh"] {
