@@ -8,7 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeagent/nodeagent/internal/command"
 	"github.com/nodeagent/nodeagent/internal/finding"
@@ -126,38 +129,52 @@ func (s store) load(ctx context.Context, wasCut bool) (string, error) {
 	if err := s.mark(importing); err != nil {
 		return "", err
 	}
-	digest, names, err := s.importArchive(ctx)
+	digests, err := s.importArchive(ctx)
 	if err == nil && wasCut {
 		// containerd records a layer before its files are on the disk, and never unpacks it twice.
-		if _, err = s.images(ctx, append([]string{"rm", "--sync"}, names...)...); err == nil {
-			digest, _, err = s.importArchive(ctx)
+		if err = s.remove(ctx, lo.Values(digests)); err == nil {
+			digests, err = s.importArchive(ctx)
 		}
 	}
 	if err != nil {
 		return "", err
 	}
-	_, err = s.images(ctx, "label", localPauseImage, "io.cri-containerd.pinned=pinned")
-	if err != nil {
+	if _, err := s.images(ctx, "label", localPauseImage, "io.cri-containerd.pinned=pinned"); err != nil {
 		return "", err
 	}
 	// Only this filesystem: the whole machine may have gigabytes to write.
 	_, err = s.run(ctx, "sync", "--file-system", s.marker)
-	return digest, err
+	return digests[localPauseImage], err
 }
 
-// importArchive names the archive's index, so that it does not matter what the archive calls the image.
-func (s store) importArchive(ctx context.Context) (digest string, names []string, err error) {
-	args := append(append([]string{"import"}, s.local...), "--snapshotter", s.snapshotter, "--index-name", localPauseImage, s.archive)
-	output, err := s.images(ctx, args...)
+// importArchive returns each name's digest. It names the archive's index, so that it does not matter
+// what the archive calls the image.
+func (s store) importArchive(ctx context.Context) (map[string]string, error) {
+	output, err := s.images(ctx, slices.Concat([]string{"import"}, s.local, []string{"--snapshotter", s.snapshotter, "--index-name", localPauseImage, s.archive})...)
+	digests := map[string]string{}
 	for line := range strings.Lines(output) {
-		var name, sum string
-		if _, scanErr := fmt.Sscanf(line, "unpacking %s (sha256:%64s", &name, &sum); scanErr == nil {
-			if names = append(names, name); name == localPauseImage {
-				digest = sum
-			}
+		var name, digest string
+		if _, scanErr := fmt.Sscanf(line, "unpacking %s (sha256:%64s", &name, &digest); scanErr == nil {
+			digests[name] = digest
 		}
 	}
-	return digest, names, err
+	return digests, err
+}
+
+// remove deletes every name for the digests, CRI's own aliases too, and so frees the layers.
+func (s store) remove(ctx context.Context, digests []string) error {
+	list, err := s.images(ctx, "list")
+	if err != nil {
+		return err
+	}
+	args := []string{"rm", "--sync"}
+	for line := range strings.Lines(list) {
+		if columns := strings.Fields(line); len(columns) > 2 && slices.Contains(digests, strings.TrimPrefix(columns[2], "sha256:")) {
+			args = append(args, columns[0])
+		}
+	}
+	_, err = s.images(ctx, args...)
+	return err
 }
 
 // mark needs no rename: a torn marker only causes another import.
@@ -171,7 +188,7 @@ func (s store) mark(text string) error {
 }
 
 func (s store) export(ctx context.Context, image string) error {
-	if _, err := s.images(ctx, append(append([]string{"pull"}, s.local...), "--snapshotter", s.snapshotter, image)...); err != nil {
+	if _, err := s.images(ctx, slices.Concat([]string{"pull"}, s.local, []string{"--snapshotter", s.snapshotter, image})...); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(s.archive), 0o755); err != nil {
@@ -179,7 +196,7 @@ func (s store) export(ctx context.Context, image string) error {
 	}
 	partial := s.archive + ".partial"
 	defer os.Remove(partial)
-	if _, err := s.images(ctx, append(append([]string{"export"}, s.local...), partial, image)...); err != nil {
+	if _, err := s.images(ctx, slices.Concat([]string{"export"}, s.local, []string{partial, image})...); err != nil {
 		return err
 	}
 	return os.Rename(partial, s.archive)

@@ -23,6 +23,12 @@ func TestEnsurePause(t *testing.T) {
 		if calls = append(calls, args[5]); args[5] == failing {
 			return "", errors.New("cut")
 		}
+		switch args[5] {
+		case "list":
+			return "REF TYPE DIGEST\nalias index sha256:" + digest + " 1 KiB\nother index sha256:b 1 KiB\n", nil
+		case "rm":
+			calls = append(calls, args[7:]...)
+		}
 		return "unpacking " + localPauseImage + " (sha256:" + digest + ")...done\n", errors.Join(os.MkdirAll(filepath.Dir(blob), 0o700), os.WriteFile(blob, nil, 0o600))
 	}
 	for _, step := range []struct {
@@ -37,7 +43,7 @@ func TestEnsurePause(t *testing.T) {
 		{name: "image removed", change: func() error { return os.Remove(blob) }, want: "import label sync"},
 		{name: "another snapshotter", change: func() error { s.snapshotter = soci; return nil }, want: "import label sync"},
 		{name: "another archive, cut short", change: func() error { return os.Truncate(s.archive, 9) }, failing: "label", want: "import label"},
-		{name: "after the cut", want: "import rm import label sync"},
+		{name: "after the cut", want: "import list rm alias import label sync"},
 		{name: "and the boot after that"},
 	} {
 		if step.change != nil {

@@ -4,6 +4,7 @@ package containerd
 import (
 	"cmp"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -150,9 +151,10 @@ func (p *planner) addNVIDIA() {
 
 // configMode keeps passwords, and headers that may be tokens, from other users.
 func (p *planner) configMode() fs.FileMode {
-	registry := p.tableOf(registryPath, 1)
-	if registry.Get("configs").IsEmpty() && registry.Get("auths").IsEmpty() && registry.Get("headers").IsEmpty() {
-		return 0o644
+	for _, plugin := range []string{cri, images} { // an unknown key stays in the table that it was written in
+		if slices.ContainsFunc(p.config.Get(split(plugin+"/registry")...).Keys(), func(key string) bool { return key != "config_path" }) {
+			return 0o600
+		}
 	}
-	return 0o600
+	return 0o644
 }

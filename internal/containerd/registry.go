@@ -104,11 +104,9 @@ func (p *planner) takeMirrors(given map[string]node.Texts) map[string][]*url.URL
 	}
 	mirrors := map[string][]*url.URL{}
 	for _, name := range slices.Sorted(maps.Keys(lo.PickBy(lists, func(_ string, list *tree.Value) bool { return list != nil }))) {
-		host, ok := name, true
+		host, ok := everyRegistry, true
 		if name != everyRegistry && name != "_default" {
 			host, ok = p.checkHost(name, lists[name].At)
-		} else {
-			host = everyRegistry
 		}
 		if ok {
 			mirrors[host] = p.endpoints(host, lists[name])
