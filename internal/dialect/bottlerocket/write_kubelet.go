@@ -14,6 +14,7 @@ var fixedFields = [][2]string{
 	{"apiVersion", "kubelet.config.k8s.io/v1beta1"}, {"kind", "KubeletConfiguration"}, {"cgroupDriver", "systemd"},
 	{"cgroupRoot", "/"}, {"failSwapOn", "false"}, {"hairpinMode", "hairpin-veth"}, {"protectKernelDefaults", "true"},
 	{"readOnlyPort", "0"}, {"serializeImagePulls", "false"}, {"featureGates.RotateKubeletServerCertificate", "true"},
+	{"authentication.anonymous.enabled", "false"}, {"authentication.webhook.enabled", "true"}, {"authorization.mode", "Webhook"},
 }
 
 func (w *writer) kubelet() {
