@@ -3,6 +3,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/node"
@@ -37,11 +38,15 @@ func (v View) Tree() *tree.Value {
 				content.Text = mask.HideInFile(content.Text)
 			}
 		}
+		rewrite(root.Get("kubelet", "config", "staticPodURLHeader"), "", func(_, _ string) string { return secrets.Masked })
 		// Labels and taints are public in the cluster, whatever they are called.
 		for _, section := range []string{"cluster", "kubelet", "containerd", "disks"} {
 			rewrite(root.Get(section), "", func(key, text string) string {
 				if secrets.IsName(key) && text != "" {
 					return secrets.Masked
+				}
+				if flag, _, ok := strings.Cut(text, "="); ok && flag == "--manifest-url-header" {
+					return flag + "=" + secrets.Masked
 				}
 				return mask.Hide(text)
 			})
