@@ -106,7 +106,7 @@ func (r *runner) save(name string, f file) {
 	f.written = true
 	r.files.put(name, &f)
 	if edits := r.m.Edits; !strings.HasPrefix(name, pipePrefix) && (len(edits) == 0 || edits[len(edits)-1] != edit) {
-		r.m.Edits = append(edits, edit)
+		r.m.Edits = append(r.m.Edits, edit)
 	}
 }
 

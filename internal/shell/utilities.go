@@ -37,11 +37,13 @@ func (r *runner) utility(name string, args []string, env func() map[string]strin
 	case "tee":
 		r.tee(args)
 	case "cp", "mv", "install", "ln":
-		status = r.copyFiles(name, args)
+		r.copyFiles(name, args)
+		status = unsure
 	case "rm":
 		r.remove(args)
 	case "chmod":
-		status = r.chmod(args)
+		r.chmod(args)
+		status = unsure
 	case "sed":
 		status = r.sed(args)
 	default:
@@ -161,7 +163,7 @@ func (r *runner) tee(args []string) {
 }
 
 // copyFiles carries out cp, mv, install and ln. A link is taken for a copy.
-func (r *runner) copyFiles(program string, args []string) int {
+func (r *runner) copyFiles(program string, args []string) {
 	valued := "t"
 	if program == "install" {
 		valued = "tmog"
@@ -171,7 +173,7 @@ func (r *runner) copyFiles(program string, args []string) int {
 		names = append(names, flags['t']+"/")
 	}
 	if len(names) < 2 || program == "install" && flags.has('d') {
-		return unsure
+		return
 	}
 	sources, target := names[:len(names)-1], names[len(names)-1]
 	intoFolder := len(sources) > 1 || r.isFolder(target)
@@ -193,7 +195,6 @@ func (r *runner) copyFiles(program string, args []string) int {
 		}
 		r.save(to, copied)
 	}
-	return unsure
 }
 
 // isFolder guesses, since only files are kept.
@@ -220,7 +221,7 @@ func (r *runner) remove(args []string) {
 }
 
 // chmod takes any mode for an executable one: the point is only never to blame a mode wrongly.
-func (r *runner) chmod(args []string) int {
+func (r *runner) chmod(args []string) {
 	for _, name := range args {
 		if node.IsUnknown(name) {
 			name = "/"
@@ -233,5 +234,4 @@ func (r *runner) chmod(args []string) int {
 			}
 		}
 	}
-	return unsure
 }

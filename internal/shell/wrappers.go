@@ -93,16 +93,16 @@ func (r *runner) withCommandOption(name string, args []Word, env func() map[stri
 // shell carries out bash, given a text with -c, a file, or its standard input.
 func (r *runner) shell(args []Word, env map[string]string) {
 	n := 1
-	letters := ""
+	var short []byte
 	for n < len(args) && strings.IndexAny(args[n].Text, "-+") == 0 {
 		flag := args[n].Text
 		if n++; !strings.HasPrefix(flag, "--") {
-			if letters += flag; strings.HasSuffix(flag, "o") {
+			if short = append(short, flag...); strings.HasSuffix(flag, "o") {
 				n = min(n+1, len(args))
 			}
 		}
 	}
-	flags, operands := texts(args[1:n]), args[n:]
+	letters, flags, operands := string(short), texts(args[1:n]), args[n:]
 	run := func(argv []Word, text string, from origin) {
 		r.spawn(argv, env, func(child *runner) {
 			child.setOptions(flags)

@@ -66,7 +66,7 @@ func Preview(scripts []node.Script, files []node.File, instance node.Instance, f
 		}
 		explainNoCall(m.Trace, hidden, &found)
 	}
-	outcome.Incomplete = len(hidden) > 0
+	outcome.Incomplete = removeUnknownDropIns(outcome.Files, &found) || len(hidden) > 0
 	*f = append(*f, found.Sorted()...)
 	return outcome
 }
@@ -82,6 +82,18 @@ func run(m *shell.Machine, s node.Script, instance node.Instance, env []string, 
 		f.Warnf(failure.At, "script %s ends here with %s, and a failed script keeps kubelet down unless scripts.onFailure is continue; make it end with status 0",
 			s.Name, failure.Why)
 	}
+}
+
+// removeUnknownDropIns keeps drop-ins of which nothing is known from being judged, and reports whether there were any.
+func removeUnknownDropIns(files map[string]node.Text, f *finding.List) (removed bool) {
+	for name, text := range files {
+		if strings.HasPrefix(name, "/etc/eks/nodeadm.d/") && strings.HasPrefix(text.Value, node.Unknown) {
+			f.Notef(text.At, "what %s holds is known only at boot, so its settings are missing from the preview", node.Display(name))
+			delete(files, name)
+			removed = true
+		}
+	}
+	return removed
 }
 
 // explainNoCall says why the preview found no call, where the scripts have one or could hide one.

@@ -71,6 +71,7 @@ func TestPreview(t *testing.T) {
 		{name: "python", script: "#!/usr/bin/env python3\nprint('a' if x else (", incomplete: true, findings: []string{"1 note: python3 scripts"}},
 		{name: "beyond the parser", script: "echo\necho ${a b}\nJOIN shop", incomplete: true, findings: []string{"2 note: cannot read"}},
 		{name: "a download", script: "curl -sSo /tmp/s https://example.com/s\nchmod +x /tmp/s; /tmp/s", incomplete: true, findings: []string{"1 note: may be missing"}},
+		{name: "a downloaded drop-in", script: "aws s3 cp s3://b/k /etc/eks/nodeadm.d/a.yaml", incomplete: true, findings: []string{"1 note: a.yaml holds"}},
 		{name: "a pipe to bash", script: "curl https://example.com/s | bash -", incomplete: true, findings: []string{"1 note: may be missing"}},
 		{name: "a program of the image", script: "/opt/site/join", incomplete: true, findings: []string{"1 note: may be missing"}},
 		{name: "an unknown wrapper", script: "systemd-run JOIN shop", incomplete: true, findings: []string{"1 note: systemd-run"}},
@@ -109,8 +110,8 @@ all="${flags[@]}"
 }
 
 func TestPreviewReturnsWrittenFiles(t *testing.T) {
-	outcome, _ := preview("cd /etc/eks/nodeadm.d\ncat <<E | sudo tee a.yaml\nid: $(tool)\nE\ntool && echo x >b.yaml\necho x >c.yaml; rm c.yaml")
-	a, b := outcome.Files["/etc/eks/nodeadm.d/a.yaml"], outcome.Files["/etc/eks/nodeadm.d/b.yaml"]
+	outcome, _ := preview("cd /etc/eks/nodeadm.d\ncat <<E | sudo tee a.yaml\nid: $(tool)\nE\ntool && echo x >/b.toml\necho x >c.yaml; rm c.yaml")
+	a, b := outcome.Files["/etc/eks/nodeadm.d/a.yaml"], outcome.Files["/b.toml"]
 	if len(outcome.Files) != 2 || a.Value != "id: "+node.Unknown+"\n" || a.At.Line != 3 || b.Value != node.Unknown {
 		t.Errorf("got %v", outcome.Files)
 	}

@@ -95,11 +95,11 @@ func TestRecipesWithRealBashAndSed(t *testing.T) {
 }
 
 func TestEverySourcedVariableReachesTheAgent(t *testing.T) {
-	text := sourceProfile
+	lines := []string{sourceProfile}
 	for _, o := range options {
-		text += "echo " + o.variable + "=given >>/etc/profile.d/env.sh\n"
+		lines = append(lines, "echo "+o.variable+"=given >>/etc/profile.d/env.sh")
 	}
-	_, env := runInFolder(t, text+ScriptPath)
+	_, env := runInFolder(t, strings.Join(append(lines, ScriptPath), "\n"))
 	for _, o := range options {
 		if env[o.variable] != "given" {
 			t.Errorf("%s is %q", o.variable, env[o.variable])
