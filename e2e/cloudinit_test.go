@@ -8,8 +8,9 @@ import (
 	"github.com/nodeagent/nodeagent/e2e/vm"
 )
 
+// systemd re-executes while the agent waits for cloud-init, as it does when packages are upgraded.
 const cloudConfig = `#cloud-config
-bootcmd: ["echo bootcmd >> /var/tmp/booted"]
+bootcmd: ["echo bootcmd >> /var/tmp/booted", "systemctl daemon-reexec"]
 write_files: [{path: /var/tmp/written, content: "once\n", append: true}]
 runcmd: ["echo runcmd >> /var/tmp/ran"]
 `
@@ -29,7 +30,7 @@ cat > /etc/systemd/system/kubelet.service.d/90-user.conf <<'END'
 [Service]
 Environment="KUBELET_EXTRA_ARGS=--event-burst=23"
 END
-systemctl daemon-reload
+systemctl daemon-reexec
 `
 
 // eksctl's way: edit the live file once bootstrap.sh has returned, then restart kubelet.

@@ -2,7 +2,6 @@
 package systemd
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -19,22 +18,6 @@ const (
 	callPatience  = time.Minute
 )
 
-// Manager is a connection to systemd.
-type Manager struct{ conn *dbus.Conn }
-
-// Connect uses systemd's private socket, which is there before the D-Bus daemon is.
-func Connect(ctx context.Context) (*Manager, error) {
-	// The connection outlives a signal: the agent still asks whether the machine is shutting down.
-	conn, err := dbus.NewSystemdConnectionContext(context.WithoutCancel(ctx))
-	if err != nil {
-		return nil, fmt.Errorf("connect to systemd, which needs root: %w", err)
-	}
-	return &Manager{conn}, nil
-}
-
-// Close ends the connection.
-func (m *Manager) Close() { m.conn.Close() }
-
 // Status is a unit's state.
 type Status struct {
 	Found   bool
@@ -45,26 +28,27 @@ type Status struct {
 
 // Status returns a unit's state.
 func (m *Manager) Status(ctx context.Context, unit string) (Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, callPatience)
-	defer cancel()
-	units, err := m.conn.ListUnitsByNamesContext(ctx, []string{unit})
-	if err != nil {
-		return Status{}, fmt.Errorf("ask systemd about %s: %w", unit, err)
-	}
+	return call(ctx, m, "ask systemd about "+unit, callPatience, func(ctx context.Context, conn *dbus.Conn) (Status, error) {
+		return statusOf(ctx, conn, unit)
+	})
+}
+
+func statusOf(ctx context.Context, conn *dbus.Conn, unit string) (Status, error) {
+	units, err := conn.ListUnitsByNamesContext(ctx, []string{unit})
 	if len(units) == 0 {
-		return Status{}, nil
+		return Status{}, err
 	}
 	return Status{units[0].LoadState == "loaded", units[0].ActiveState, units[0].SubState, units[0].JobId != 0}, nil
 }
 
 // Start starts a unit and waits for it.
 func (m *Manager) Start(ctx context.Context, unit string) error {
-	return m.job(ctx, "start", unit, m.conn.StartUnitContext)
+	return m.job(ctx, "start", unit, (*dbus.Conn).StartUnitContext)
 }
 
 // Restart starts a unit afresh and waits for it.
 func (m *Manager) Restart(ctx context.Context, unit string) error {
-	return m.job(ctx, "restart", unit, m.conn.RestartUnitContext)
+	return m.job(ctx, "restart", unit, (*dbus.Conn).RestartUnitContext)
 }
 
 // Stop stops a unit that runs or is about to, and waits for it.
@@ -72,85 +56,79 @@ func (m *Manager) Stop(ctx context.Context, unit string) error {
 	if status, err := m.Status(ctx, unit); err != nil || !status.Pending && (status.Active == "inactive" || status.Active == "failed") {
 		return err
 	}
-	return m.job(ctx, "stop", unit, m.conn.StopUnitContext)
+	return m.job(ctx, "stop", unit, (*dbus.Conn).StopUnitContext)
 }
 
 // Queue starts or restarts a unit without waiting for it.
 func (m *Manager) Queue(ctx context.Context, unit string, restart bool) error {
-	ctx, cancel := context.WithTimeout(ctx, callPatience)
-	defer cancel()
-	submit := m.conn.StartUnitContext
+	submit := (*dbus.Conn).StartUnitContext
 	if restart {
-		submit = m.conn.RestartUnitContext
+		submit = (*dbus.Conn).RestartUnitContext
 	}
-	if _, err := submit(ctx, unit, "replace", nil); err != nil {
-		return fmt.Errorf("start %s: %w", unit, err)
-	}
-	return nil
+	_, err := call(ctx, m, "start "+unit, callPatience, func(ctx context.Context, conn *dbus.Conn) (int, error) {
+		return submit(conn, ctx, unit, "replace", nil)
+	})
+	return err
 }
 
 // Await waits until the units that this boot has queued are done, however they end. It starts nothing.
 func (m *Manager) Await(ctx context.Context, units ...string) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, awaitPatience, fmt.Errorf("it has not finished after %s; see `systemctl list-jobs`", awaitPatience))
-	defer cancel()
-	for len(units) > 0 {
-		status, err := m.Status(ctx, units[0])
-		if err != nil {
-			return fmt.Errorf("wait for %s: %w", units[0], cmp.Or(context.Cause(ctx), err))
-		}
-		if !status.Pending {
-			units = units[1:]
-			continue
-		}
-		// Joining the queued job gives its end as a signal, where polling would slow the boot down.
-		ended := make(chan string, 1)
-		if _, err := m.conn.StartUnitContext(ctx, units[0], "ignore-requirements", ended); err != nil {
-			time.AfterFunc(100*time.Millisecond, func() { close(ended) }) // it refuses a manual start
-		}
-		select {
-		case <-ended:
-		case <-ctx.Done():
+	for _, unit := range units {
+		if _, err := call(ctx, m, "wait for "+unit, awaitPatience, func(ctx context.Context, conn *dbus.Conn) (Status, error) {
+			return settled(ctx, conn, unit)
+		}); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (m *Manager) job(ctx context.Context, verb, unit string, submit func(context.Context, string, string, chan<- string) (int, error)) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, jobPatience, fmt.Errorf("systemd has not finished it after %s; see `systemctl list-jobs`", jobPatience))
-	defer cancel()
-	result := make(chan string, 1)
-	if _, err := submit(ctx, unit, "replace", result); err != nil {
-		return fmt.Errorf("%s %s: %w", verb, unit, err)
-	}
-	select {
-	case <-ctx.Done():
-		return fmt.Errorf("%s %s: %w", verb, unit, context.Cause(ctx))
-	case outcome := <-result:
-		if outcome != "done" {
-			return fmt.Errorf("%s %s: %s: %s", verb, unit, outcome, LastWords(ctx, unit))
+// settled returns a unit's state once it has no job.
+func settled(ctx context.Context, conn *dbus.Conn, unit string) (Status, error) {
+	for {
+		status, err := statusOf(ctx, conn, unit)
+		if err != nil || !status.Pending {
+			return status, err
 		}
-		return nil
+		// Joining the queued job gives its end as a signal, where polling would slow the boot down.
+		ended := make(chan string, 1)
+		if _, err := conn.StartUnitContext(ctx, unit, "ignore-requirements", ended); err != nil {
+			time.AfterFunc(100*time.Millisecond, func() { close(ended) }) // it refuses a manual start
+		}
+		if _, err := jobEnd(ctx, conn, ended); err != nil {
+			return status, err
+		}
 	}
+}
+
+func (m *Manager) job(ctx context.Context, verb, unit string, submit func(*dbus.Conn, context.Context, string, string, chan<- string) (int, error)) error {
+	outcome, err := call(ctx, m, verb+" "+unit, jobPatience, func(ctx context.Context, conn *dbus.Conn) (string, error) {
+		ended := make(chan string, 1)
+		if _, err := submit(conn, ctx, unit, "replace", ended); err != nil {
+			return "", err
+		}
+		return jobEnd(ctx, conn, ended)
+	})
+	if err == nil && outcome != "done" {
+		return fmt.Errorf("%s %s: %s: %s", verb, unit, outcome, LastWords(ctx, unit))
+	}
+	return err
 }
 
 // Reload makes systemd read its units again, which is slow.
 func (m *Manager) Reload(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, jobPatience)
-	defer cancel()
-	if err := m.conn.ReloadContext(ctx); err != nil {
-		return fmt.Errorf("reload systemd: %w", err)
-	}
-	return nil
+	_, err := call(ctx, m, "reload systemd", jobPatience, func(ctx context.Context, conn *dbus.Conn) (struct{}, error) {
+		return struct{}{}, conn.ReloadContext(ctx)
+	})
+	return err
 }
 
 // Disable keeps a unit from starting on later boots.
 func (m *Manager) Disable(ctx context.Context, unit string) error {
-	ctx, cancel := context.WithTimeout(ctx, callPatience)
-	defer cancel()
-	if _, err := m.conn.DisableUnitFilesContext(ctx, []string{unit}, false); err != nil {
-		return fmt.Errorf("disable %s: %w", unit, err)
-	}
-	return nil
+	_, err := call(ctx, m, "disable "+unit, callPatience, func(ctx context.Context, conn *dbus.Conn) ([]dbus.DisableUnitFileChange, error) {
+		return conn.DisableUnitFilesContext(ctx, []string{unit}, false)
+	})
+	return err
 }
 
 // ShuttingDown reports whether the machine is on its way down.
