@@ -78,10 +78,10 @@ $(DIST)/linux-%/nodeagent: FORCE
 	@size=$$(wc -c < $@); echo "$@: $$size bytes"; \
 		((size <= $(MAX_BINARY_BYTES))) || { echo "$@ is over the limit of $(MAX_BINARY_BYTES) bytes" >&2; exit 1; }
 
-$(DIST)/share: build
-	mkdir -p $@
-	for shell in bash zsh fish; do ./nodeagent completion $$shell > $@/completion.$$shell; done
-	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) ./nodeagent man | gzip -9n > $@/nodeagent.1.gz
+$(DIST)/share: FORCE
+	$(go_build) -o $@/nodeagent ./cmd/nodeagent
+	for shell in bash zsh fish; do $@/nodeagent completion $$shell > $@/completion.$$shell; done
+	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) $@/nodeagent man | gzip -9n > $@/nodeagent.1.gz
 
 # rpmlint unpacks with cpio, which would write absolute paths (older nfpm's) over this machine's own files.
 lint-packages: package

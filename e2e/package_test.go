@@ -46,9 +46,11 @@ func TestPackages(t *testing.T) {
 	m.Expect("tail -n 1 /etc/eks/bootstrap.sh; systemctl is-enabled nodeagent", "# newer\nenabled")
 	m.Expect(kubeletState, running)
 
-	t.Log("removal")
+	t.Log("removal, from an image where prepare-image has masked nodeadm")
+	m.Run(`cd /etc/systemd/system; echo '# stock' > nodeadm-run.service.before-nodeagent; ln -s /dev/null nodeadm-run.service`)
 	remove(m, "dpkg --remove nodeagent")
 	m.Expect(kubeletState, running)
+	m.Expect("cat /etc/systemd/system/nodeadm-run.service", "# stock")
 	m.Expect(`rm -r /run/nodeagent; systemctl restart kubelet
 		curl -fs --retry 60 --retry-delay 1 --retry-all-errors http://127.0.0.1:10248/healthz`, "ok")
 }

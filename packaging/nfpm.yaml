@@ -45,9 +45,9 @@ contents:
 
 overrides:
   deb:
-    scripts: {postinstall: packaging/deb/postinst, postremove: packaging/deb/postrm}
+    scripts: {postinstall: packaging/deb/postinst, postremove: packaging/postremove}
   rpm:
-    scripts: {postinstall: packaging/rpm/post, preremove: packaging/rpm/preun, postremove: packaging/rpm/postun}
+    scripts: {postinstall: packaging/rpm/post, preremove: packaging/rpm/preun, postremove: packaging/postremove}
 
 rpm:
   group: System Environment/Base

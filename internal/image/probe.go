@@ -22,6 +22,9 @@ import (
 	"github.com/nodeagent/nodeagent/internal/state"
 )
 
+// removedPlugin is where removing the package points the link to the agent, so that kubelet still starts.
+const removedPlugin = "/bin/false"
+
 // NewestContainerd is assumed where the real release is not known.
 var NewestContainerd = node.Version{Major: 2, Minor: 2}
 
@@ -46,7 +49,7 @@ func (r Root) Probe(ctx context.Context) (node.Image, error) {
 		NVIDIAGPU:     r.hasNVIDIADevice(),
 		NVIDIARuntime: r.has("/usr/bin/nvidia-container-runtime"),
 		SOCI:          r.Program("soci-snapshotter-grpc") != "",
-		ECRPlugin:     r.has(kubelet.ECRPluginPath) && plugin != node.AgentPath,
+		ECRPlugin:     r.has(kubelet.ECRPluginPath) && plugin != node.AgentPath && plugin != removedPlugin,
 		PauseArchive:  r.has(containerd.PauseArchive),
 	}
 	// The link says so even before resolved has started and written the file.
