@@ -27,7 +27,7 @@ const (
 )
 
 var targets = map[string]func(*assembly) []byte{
-	NodeConfig: (*assembly).nodeConfig, Bottlerocket: (*assembly).bottlerocket, Native: (*assembly).native,
+	NodeConfig: (*assembly).nodeConfig, BootstrapSh: (*assembly).bootstrapSh, Bottlerocket: (*assembly).bottlerocket, Native: (*assembly).native,
 }
 
 // Targets returns the dialects' names.
@@ -49,7 +49,9 @@ type assembly struct {
 	machines []node.Facts
 	// written is the node that the output is meant to give.
 	written translate.Node
-	f       *finding.List
+	// endsInCall is whether the output's last part is a generated call of bootstrap.sh.
+	endsInCall bool
+	f          *finding.List
 }
 
 // UserData returns the bytes for EC2 to store, or nil after an error.
@@ -98,13 +100,16 @@ func (a *assembly) judgeInput() {
 func (a *assembly) readBack(data []byte) {
 	var found finding.List
 	output := translate.Split(input.Read([]input.File{{Name: "the output", Data: data}}, input.Options{Launched: true}, &found))
-	back := plan.Preview{UserData: compare.Settled(output), Findings: found}
+	if a.endsInCall {
+		output = withCallLifted(output, &found)
+	}
+	back := plan.Preview{UserData: translate.Raise(output.Whole()), Findings: found}
 	for _, each := range back.Plan(a.machines[len(a.machines)-1]).Findings {
 		if each.Severity == finding.Error {
 			a.f.Errorf(finding.Pos{}, "--to %s cannot express this node, as its output would be refused: %s", a.To, each.Message)
 		}
 	}
-	meant := plan.Preview{UserData: compare.Settled(a.written), Flags: a.Flags}
+	meant := plan.Preview{UserData: translate.Raise(a.written.Whole()), Flags: a.Flags}
 	for _, d := range compare.Nodes(meant, back, a.machines, new(finding.List)) {
 		switch at := lo.Ternary(d.A.At.IsRule(), finding.Pos{}, d.A.At); {
 		case a.isForeseen(d):
