@@ -58,7 +58,7 @@ func (e *exam) route(ctx context.Context) Result {
 	cure := fmt.Sprintf("allow port %s from this node in the cluster's security group, this node's own and the network ACLs; "+
 		"a public endpoint also needs a NAT or internet gateway, and this node's public address in publicAccessCidrs", cmp.Or(e.api.url.Port(), "443"))
 	if e.api.proxy != nil {
-		way, cure = " through the proxy "+e.api.proxy.Host, "let the proxy reach it, or add "+e.api.url.Hostname()+" to kubelet's NO_PROXY"
+		way, cure = " through the proxy "+e.api.proxy.Host, "check that the proxy is up and allows this host, or add "+e.api.url.Hostname()+" to kubelet's NO_PROXY"
 	}
 	if err := e.greet(ctx); errors.Is(err, context.DeadlineExceeded) {
 		return result(Failed, "no answer from %s%s in %s", e.api.url.Host, way, e.Patience).cure("%s", cure)

@@ -74,6 +74,9 @@ func servesCRI(plugins string) bool {
 
 func (e *exam) pause(ctx context.Context) Result {
 	name := e.runtime.pauseImage
+	if !strings.Contains(filepath.Base(name), ":") {
+		name += ":latest"
+	}
 	images, err := e.ctr(ctx, "images", "ls", "--quiet")
 	switch {
 	case err != nil:
@@ -81,7 +84,8 @@ func (e *exam) pause(ctx context.Context) Result {
 	case slices.ContainsFunc(strings.Fields(images), func(stored string) bool { return isImage(stored, name) }):
 		return result(OK, "%s", name)
 	case strings.HasPrefix(name, "localhost/") && e.has(containerd.PauseArchive):
-		return result(Failed, "%s is not in containerd, so no pod can start", name).cure("`systemctl restart nodeagent` imports it from %s", containerd.PauseArchive)
+		return result(Failed, "%s is not in containerd, so no pod can start", name).
+			cure("ctr -n k8s.io images import --index-name %s %s", name, containerd.PauseArchive)
 	case strings.HasPrefix(name, "localhost/") || strings.Contains(name, ".dkr.ecr"):
 		return result(Failed, "%s is not in containerd, which cannot pull it, so no pod can start", name).
 			cure("put an archive of it at %s, which `nodeagent prepare-image` makes, and leave containerd's pause image at the default", containerd.PauseArchive)
@@ -89,14 +93,12 @@ func (e *exam) pause(ctx context.Context) Result {
 	return result(Warning, "%s is not in containerd yet, so the first pod needs its registry", name).cure("end the image's bake with `nodeagent prepare-image`, which caches it")
 }
 
-// isImage allows for the parts that a name may leave out, and for the tag that is dropped beside a digest.
+// isImage allows for the registry that a name may leave out, and for the tag that is dropped beside a digest.
 func isImage(stored, name string) bool {
 	if _, digest, pinned := strings.Cut(name, "@"); pinned {
 		return strings.HasSuffix(stored, "@"+digest)
 	}
-	return lo.SomeBy([]string{"", "docker.io/", "docker.io/library/"}, func(registry string) bool {
-		return stored == registry+name || stored == registry+name+":latest"
-	})
+	return slices.Contains([]string{name, "docker.io/" + name, "docker.io/library/" + name}, stored)
 }
 
 func (e *exam) cni(context.Context) Result {

@@ -48,7 +48,9 @@ func (b Boot) headline(style term.Style) string {
 	case progress.Done:
 		what = term.Printable(strings.TrimPrefix(b.Detail, "done; "))
 	case progress.Failed:
-		what = "the reason is below"
+		// A script may have failed without ending the run, and a run may fail outside any step.
+		cause, _, found := lo.FindLastIndexOf(b.Steps, func(s Step) bool { return s.Outcome == progress.Failed && strings.Contains(b.Detail, s.Detail) })
+		what = lo.Ternary(found, strings.TrimSpace(cause.label()), "the reason is below")
 	}
 	times := fmt.Sprintf("%s in nodeagent, %s since the kernel started", seconds(b.End-b.Start), seconds(b.End))
 	if b.Runs > 1 {
@@ -61,7 +63,8 @@ func (b Boot) table(style term.Style) string {
 	if len(b.Steps) == 0 {
 		return ""
 	}
-	rows, from := b.Steps, b.Steps[0].Start
+	// Times count from the kernel's start, or for a later run from its own.
+	rows, from := b.Steps, b.Start
 	if b.Runs == 1 && b.Start < lateStart {
 		rows, from = append([]Step{{Step: progress.Step{Name: "kernel and systemd", End: b.Start}}}, rows...), 0
 	}
@@ -71,7 +74,7 @@ func (b Boot) table(style term.Style) string {
 	for _, s := range rows {
 		before, length := span(s.Start-from, s.End-from, to-from)
 		lines = append(lines, fmt.Sprintf("%-*s  %s %8s %8s  %s%s%s", width, s.label(),
-			paint(style, s.Outcome, fmt.Sprintf("%-7s", s.Outcome)), seconds(s.Start), seconds(s.End-s.Start),
+			paint(style, s.Outcome, fmt.Sprintf("%-7s", s.Outcome)), seconds(s.Start-from), seconds(s.End-s.Start),
 			style.Faint(strings.Repeat("·", before)), paint(style, s.Outcome, strings.Repeat("█", length)),
 			style.Faint(strings.Repeat("·", barWidth-before-length))))
 	}
