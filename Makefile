@@ -28,7 +28,9 @@ need = command -v $(1) >/dev/null || { echo "$(1) is missing: install $(2)" >&2;
 # $(call conda,DIRECTORY,PACKAGES)
 conda = $(call need,micromamba,it as mamba.readthedocs.io describes); \
 	micromamba create --quiet --yes --prefix $(1) --override-channels --channel conda-forge $(2)
-go_build = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+# A new instance fetches each page of the binary as it is first read, so size is time: nothing here speaks HTTP/2,
+# and inlining outside the standard library adds a megabyte that a run of milliseconds never earns back.
+go_build = CGO_ENABLED=0 go build -trimpath -tags nethttpomithttp2 -gcflags all=-l -gcflags std= -ldflags '-s -w -X main.version=$(VERSION)'
 
 .PHONY: build test lint fuzz kubelets darwin package lint-packages e2e e2e-full e2e-tools bench clean FORCE
 
@@ -106,7 +108,7 @@ e2e e2e-full: $(vm_inputs) $(CONTAINERD2)/containerd
 bench: $(vm_inputs)
 	@$(call need,/usr/bin/time,the Debian package time)
 	@$(call need,fincore,the Debian package util-linux-extra)
-	BENCH_CHART=$(abspath $(DIST))/boots.svg $(vm_test) -tags bench -run 'TestBench/($(RUN))' ./e2e/bench $(ARGS)
+	BENCH_CHART=$(abspath $(DIST))/boots.svg $(vm_test) -tags bench -run 'TestBench/^($(or $(RUN),.*))$$' ./e2e/bench $(ARGS)
 
 e2e-tools:
 	@[ "$$(id -u) $$(uname -sm)" = '0 Linux x86_64' ] || { echo 'the VM tests need root on x86-64 Linux' >&2; exit 1; }

@@ -25,13 +25,28 @@ func onMachine[T any](t *testing.T, name string, options vm.Options, measure fun
 func floor(t *testing.T, results *table) {
 	config := vm.NodeConfig(poolFlags)
 	first := func(t *testing.T, m *vm.Machine) record { return observe(t, m, "") }
+	var status, doctor series
+	thenAsk := func(t *testing.T, m *vm.Machine) record {
+		r := first(t, m)
+		m.WaitAgent()
+		status, doctor = append(status, seconds(t, m, "nodeagent status")), append(doctor, seconds(t, m, "nodeagent doctor || (($? == 1))"))
+		return r
+	}
 	r := alternate(boots(t),
 		onMachine(t, "static", vm.Options{Layer: floorLayer(t, config)}, first),
-		onMachine(t, "nodeagent", vm.Options{UserData: config}, first))
+		onMachine(t, "nodeagent", vm.Options{UserData: config}, thenAsk))
 	within := goal{"within 5%", func(ratio, _ float64) bool { return 1/ratio <= 1.05 }}
 	results.compare("VM, no disks, kernel to kubelet started, beside a baked static config", "s", of(r[0], started), of(r[1], started), within)
 	results.compare("The same, to Node Ready", "s", of(r[0], ready), of(r[1], ready), noGoal)
 	results.compare("The same, bytes read from the root volume", "MB", of(r[0], bytesRead), of(r[1], bytesRead), noGoal)
+	results.compare("VM, `status`", "s", nil, status, noGoal)
+	results.compare("VM, `doctor`", "s", nil, doctor, noGoal)
+}
+
+// seconds times a command by the guest's clock.
+func seconds(t *testing.T, m *vm.Machine, command string) float64 {
+	t.Helper()
+	return number(t, m.Run(`TIMEFORMAT=%R; { time { `+command+`; } &> /run/output || { cat /run/output; exit 1; }; } 2>&1`))
 }
 
 // A life is an instance's first boot, and then a reboot.
@@ -86,9 +101,9 @@ func boot(t *testing.T, results *table) {
 func disks(t *testing.T, results *table) {
 	timed := func(t *testing.T, m *vm.Machine) float64 {
 		m.WaitStartup()
-		took := m.Run(`TIMEFORMAT=%R; { time setup-local-disks raid0 &> /run/output || cat /run/output; } 2>&1`)
+		took := seconds(t, m, "setup-local-disks raid0")
 		m.Expect(`for dir in /var/lib/{kubelet,containerd} /var/log/pods; do findmnt -no FSTYPE $dir | tail -n 1; done`, "xfs\nxfs\nxfs")
-		return number(t, took)
+		return took
 	}
 	for _, count := range []int{2, 8} {
 		options := vm.Options{Store: count, Kernel: "systemd.mask=nodeagent.service systemd.mask=nodeadm-config.service systemd.mask=nodeadm-run.service"}

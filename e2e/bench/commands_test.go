@@ -3,13 +3,10 @@
 package bench
 
 import (
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/nodeagent/nodeagent/e2e/vm"
 	"github.com/nodeagent/nodeagent/internal/awsmock"
@@ -78,10 +75,7 @@ func (s *sandbox) peakMemory(j job, needs ...string) func() float64 {
 func (s *sandbox) coldBytes(j job, needs ...string) func() float64 {
 	program := s.path("/added/bin/" + filepath.Base(j.words[0]))
 	return after(s.side(j, needs...), func(run func() cost) float64 {
-		file, err := os.Open(program)
-		check(s.t, err)
-		defer file.Close()
-		check(s.t, unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
+		evict(s.t, program)
 		cached := func() float64 {
 			return number(s.t, host(s.t, "fincore", "--bytes", "--noheadings", "--output=RES", program))
 		}

@@ -62,6 +62,9 @@ func atMost(most float64) goal {
 type table struct{ comparisons, growth []string }
 
 func (t *table) compare(work, unit string, peer, ours series, g goal) {
+	if len(ours) == 0 {
+		return // go test's -run has left this side out
+	}
 	theirs, ratios, met := "", "", ""
 	if len(peer) > 0 {
 		each := peer.over(ours)

@@ -7,12 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/sys/unix"
 
 	"github.com/nodeagent/nodeagent/e2e/vm"
@@ -74,10 +76,10 @@ func (s *sandbox) mount(target string, args ...string) {
 // lendPrograms lays the programs under test, and stand-ins for those that would change this machine, over /usr/bin.
 func (s *sandbox) lendPrograms(programs files) {
 	s.t.Helper()
-	for name, content := range programs {
-		write(s.t, s.path("/added/bin/"+name), content)
+	for name, content := range lo.Assign(programs, files{"nodeagent": read(s.t, agentProgram(s.t))}) {
+		// A node reads its programs from the disk. Pages that a write has left in memory are mapped in larger lumps.
+		evict(s.t, write(s.t, s.path("/added/bin/"+name), content))
 	}
-	write(s.t, s.path("/added/bin/nodeagent"), read(s.t, agentProgram(s.t)))
 	write(s.t, s.path("/added/bin/kubelet"), "#!/bin/sh\necho Kubernetes v1.34.3\n")
 	for _, name := range []string{"systemctl", "containerd", "iptables", "modprobe"} {
 		check(s.t, os.Symlink("true", s.path("/added/bin/"+name)))
@@ -98,6 +100,16 @@ func (s *sandbox) lendPrograms(programs files) {
 		s.mount(home, "-o", "bind,ro", home)
 	}
 	check(s.t, os.Symlink(program, s.path("/added/bin/aws")))
+}
+
+// evict drops a file from the page cache.
+func evict(t *testing.T, path string) {
+	t.Helper()
+	file, err := os.Open(path)
+	check(t, err)
+	defer file.Close()
+	check(t, file.Sync())
+	check(t, unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
 }
 
 // lendKernel shows the kernel's settings as a node has them, in ordinary files.
@@ -154,12 +166,15 @@ var commonImage = files{
 }
 
 // A cost is a run's, in milliseconds. It includes the programs that it starts.
-type cost struct{ wall, cpu float64 }
+type cost struct {
+	wall, cpu float64
+	status    int
+}
 
 func wall(c cost) float64 { return c.wall }
 func cpu(c cost) float64  { return c.cpu }
 
-// run fails the test if the program fails. What it prints goes to a file in memory.
+// run sends what the program prints to a file in memory.
 func (s *sandbox) run(stdin string, words ...string) cost {
 	s.t.Helper()
 	output, err := os.Create(s.path("/run/output"))
@@ -175,10 +190,11 @@ func (s *sandbox) run(stdin string, words ...string) cost {
 	start := time.Now()
 	err = cmd.Run()
 	took := time.Since(start)
-	if err != nil {
-		s.t.Fatalf("%.200s: %v\n%.4000s", cmd, err, s.output())
+	ended := cmd.ProcessState
+	if ended == nil {
+		s.t.Fatal(err)
 	}
-	return cost{took.Seconds() * 1000, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds() * 1000}
+	return cost{took.Seconds() * 1000, (ended.UserTime() + ended.SystemTime()).Seconds() * 1000, ended.ExitCode()}
 }
 
 func (s *sandbox) output() string { return read(s.t, s.path("/run/output")) }
@@ -190,6 +206,8 @@ type job struct {
 	stdin string
 	// The file, or else the output, must hold the text.
 	file, text string
+	// excuse matches the output of a failure that is expected.
+	excuse *regexp.Regexp
 }
 
 // side returns a first boot's run of the job, warmed up once. It is nil unless every path that the job needs was given.
@@ -201,6 +219,9 @@ func (s *sandbox) side(j job, needs ...string) func() cost {
 		s.reset(j.image)
 		c := s.run(j.stdin, j.words...)
 		got := s.output()
+		if c.status != 0 && (j.excuse == nil || !j.excuse.MatchString(got)) {
+			s.t.Fatalf("%.200s: exit status %d\n%s", j.words, c.status, got[max(0, len(got)-1000):])
+		}
 		if j.file != "" {
 			got = read(s.t, s.path(j.file))
 		}

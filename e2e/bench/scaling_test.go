@@ -4,8 +4,11 @@ package bench
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeagent/nodeagent/e2e/vm"
 	"github.com/nodeagent/nodeagent/internal/awsmock"
@@ -80,10 +83,9 @@ var (
 	manyPools    = repeating("@MORE@", nodePool)
 )
 
-// scaling times each command that takes input at three sizes, and the others once.
+// scaling times each command that takes input at three sizes.
 func scaling(t *testing.T, results *table) {
 	s := newSandbox(t, nil)
-	rounds := min(runs(t), 5)
 	for _, c := range []struct {
 		command, input string
 		shape          shape
@@ -101,18 +103,48 @@ func scaling(t *testing.T, results *table) {
 		{"dry-run FILE --explain containerd", "containerd TOML", largeTOML},
 		{"run --config-only", "labels", manyLabels},
 		{"run --config-only", "MIME parts", manyParts},
+		{"run --config-only", "cloud-config files", manyFiles},
+		{"assemble FILE --to nodeconfig", "script that calls bootstrap.sh", longScript},
+		{"assemble FILE --to nodeagent", "containerd TOML", largeTOML},
+		{"assemble FILE --to nodeagent", "cloud-config files", manyFiles},
+		{"assemble FILE --to bottlerocket", "labels", manyLabels},
+		{"diff FILE FILE", "labels", manyLabels},
+		{"diff FILE FILE", "containerd TOML", largeTOML},
+		{"diff FILE FILE", "script that calls bootstrap.sh", longScript},
+		{"convert FILE --to karpenter.sh/v1", "NodePools", manyPools},
 	} {
 		t.Run(c.command+" "+c.input, func(t *testing.T) {
-			s := s.in(t)
-			var took []float64
+			cells := []string{"`" + c.command + "`", c.input}
+			var perByte []float64
 			for _, size := range []int{16 << 10, 160 << 10, 1 << 20} {
-				input := c.shape(size)
-				s.aws.Update(func(s *awsmock.Settings) { s.UserData = []byte(input) })
-				j := job{words: strings.Fields(agent + " " + strings.ReplaceAll(c.command, "FILE", "/tmp/input")), image: files{"/tmp/input": input}}
-				took = append(took, of(alternate(rounds, s.side(j))[0], wall).median())
+				costs := s.in(t).timeOn(c.command, c.shape(size))
+				took := of(costs, wall).median()
+				cells = append(cells, figure(took, "ms")+lo.Ternary(costs[0].status == 0, "", " *"))
+				perByte = append(perByte, took/float64(size))
 			}
-			results.growth = append(results.growth, line("`"+c.command+"`", c.input,
-				figure(took[0], "ms"), figure(took[1], "ms"), figure(took[2], "ms"), fmt.Sprintf("%.1f", took[2]/took[1]*160/1024)))
+			results.growth = append(results.growth, line(append(cells, fmt.Sprintf("%.1f", perByte[2]/perByte[1]))...))
 		})
+	}
+}
+
+// pastALimit is how a command ends that has done its work on a large input, and found it too much for kubelet or EC2.
+var pastALimit = regexp.MustCompile(`past the limit of 100 KiB|EC2 takes at most 16 KiB`)
+
+// timeOn gives a command the input both as FILE and as user-data.
+func (s *sandbox) timeOn(command, input string) []cost {
+	s.aws.Update(func(s *awsmock.Settings) { s.UserData = []byte(input) })
+	words := strings.Fields(agent + " " + strings.ReplaceAll(command, "FILE", "/tmp/input"))
+	return alternate(min(runs(s.t), 3), s.side(job{words: words, image: files{"/tmp/input": input}, excuse: pastALimit}))[0]
+}
+
+// others times the commands whose work does not grow with an input. status and doctor are timed in the VM.
+func others(t *testing.T, results *table) {
+	s := newSandbox(t, nil)
+	s.aws.Update(func(s *awsmock.Settings) { s.APILatency = 0 })
+	const request = `{"apiVersion": "credentialprovider.kubelet.k8s.io/v1", "kind": "CredentialProviderRequest",
+		"image": "123456789012.dkr.ecr.us-west-2.amazonaws.com/app"}`
+	for _, command := range []string{"--version", "schema", "ecr-credentials"} {
+		costs := alternate(runs(t), s.side(job{words: []string{agent, command}, stdin: request}))[0]
+		results.compare("`"+command+"`", "ms", nil, of(costs, wall), noGoal)
 	}
 }
