@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -48,7 +49,7 @@ Exit status: 0 the same node, 1 different nodes or an error in an input, 2 wrong
 }
 
 func (d *diffCommand) run(cmd *cobra.Command, args []string) error {
-	names := append(args, d.with...)
+	names := slices.Concat(args, d.with)
 	if lo.Count(names, "-") > 1 || len(d.instanceTypes) == 0 {
 		return usagef("only one input can be standard input, and --instance-type cannot be empty")
 	}
@@ -67,7 +68,7 @@ func (d *diffCommand) run(cmd *cobra.Command, args []string) error {
 	})
 	var both node.Spec
 	sides := lo.Map(files[:2], func(file input.File, _ int) plan.Preview {
-		side, spec := d.side(append(files[2:len(files):len(files)], file), machines[0], &f)
+		side, spec := d.side(append(slices.Clip(files[2:]), file), machines[0], &f)
 		both.Merge(spec)
 		return side
 	})

@@ -115,6 +115,8 @@ func (a *assembly) readBack(data []byte) {
 		case a.isForeseen(d):
 		case strings.HasPrefix(d.Path, "cluster.") && a.written.CallsBootstrap():
 			a.f.Errorf(at, "%s is also given by the call of bootstrap.sh, which is kept as it is and would win; change it there", d.Path)
+		case d.Path == compare.ConfigFile:
+			a.f.Errorf(at, "a script edits %s, which is kubelet's config only after a call of bootstrap.sh; assemble to %s, or make the edit a setting", d.A.Text, BootstrapSh)
 		default:
 			a.f.Errorf(at, "--to %s cannot express %s as the input has it; change it, or assemble to another dialect", a.To, node.Display(d.Path))
 		}

@@ -57,6 +57,7 @@ func TestStockImagesRules(t *testing.T) {
 		"the call runs last": {
 			BootstrapSh, nodeWith("scripts: {run: [{name: zzz.sh, content: 'mkdir /a'}]}"), []string{`filename="zzzz-bootstrap.sh"`}, nil,
 		},
+		"a proxy": {Bottlerocket, "[settings.network]\nhttps-proxy = 'p:1'", []string{"https-proxy = 'p:1'"}, nil},
 		"Bottlerocket's default reservation stays its own": {Bottlerocket, bottlerocketPods, []string{"max-pods = 100"}, []string{"kube-reserved"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -74,6 +75,7 @@ func TestStockImagesRules(t *testing.T) {
 }
 
 func TestWhatCannotBeSaidIsRefused(t *testing.T) {
+	const al2Class = "{apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: a}, spec: {amiFamily: AL2, userData: "
 	const volume = "disks: {volumes: [{device: /dev/xvdb, path: /a}]}"
 	for _, test := range []struct{ to, in, want string }{
 		{NodeConfig, nodeWith(volume), "the volume /dev/xvdb"},
@@ -93,6 +95,7 @@ func TestWhatCannotBeSaidIsRefused(t *testing.T) {
 		{BootstrapSh, "#!/bin/sh\necho '{apiVersion: node.eks.aws/v1alpha1, kind: NodeConfig}' > /etc/eks/nodeadm.d/a.yaml", "/etc/eks/nodeadm.d"},
 		{Bottlerocket, "#!/bin/sh\nmkdir /a", "the script part-002"},
 		{Bottlerocket, nodeWith("kubelet: {flags: [--eviction-hard=]}"), "eviction"},
+		{Native, al2Class + "'#!/bin/sh\n\nsed -i s/a/b/ /etc/kubernetes/kubelet/kubelet-config.json'}}", "only after a call of bootstrap.sh"},
 		{Native, nodeWith("kubelet: {config: {maxPod: 1}}"), "did you mean maxPods"},
 		{Native, nodeWith("host: {files: [{path: /a, content: " + strings.Repeat("a", 17000) + "}]}"), "16 KiB; pass --gzip"},
 	} {

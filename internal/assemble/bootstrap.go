@@ -9,6 +9,7 @@ import (
 	"github.com/nodeagent/nodeagent/internal/dialect/bootstrapsh"
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/input"
+	"github.com/nodeagent/nodeagent/internal/kubelet"
 	"github.com/nodeagent/nodeagent/internal/mimeparts"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/translate"
@@ -19,7 +20,7 @@ import (
 // unless they have a call of their own that other settings must be merged into.
 func (a *assembly) bootstrapSh() []byte {
 	n := a.input
-	a.refuseDropIns(n.Whole())
+	a.refuseNodeadmFiles(n.Whole())
 	if n.CallsBootstrap() {
 		if settings := input.Merge(a.f, n.Settings, a.Flags); len(settings.Kubelet.Args) == 0 && tree.Encode(settings, finding.Pos{}).IsEmpty() {
 			a.written = n
@@ -27,6 +28,7 @@ func (a *assembly) bootstrapSh() []byte {
 		}
 		n = n.Lift(a.f)
 	}
+	n.Settings.Bootstrapped = true
 	if n = a.withFlags(n); a.f.HasErrors() {
 		return nil
 	}
@@ -42,10 +44,10 @@ func (a *assembly) bootstrapSh() []byte {
 	return scriptOrMultipart(append(slices.Clip(n.Parts), call))
 }
 
-func (a *assembly) refuseDropIns(spec node.Spec) {
+func (a *assembly) refuseNodeadmFiles(spec node.Spec) {
 	for _, script := range spec.Scripts.Run {
-		if strings.Contains(script.Content.Value, input.DropInDir) {
-			a.f.Errorf(script.Content.At, "the script %s uses %s, which Amazon Linux 2 does not read; give those settings in the user-data", script.Name, input.DropInDir)
+		if path, ok := lo.Find([]string{input.DropInDir, kubelet.ConfigPath(false)}, func(path string) bool { return strings.Contains(script.Content.Value, path) }); ok {
+			a.f.Errorf(script.Content.At, "the script %s uses %s, which Amazon Linux 2 does not read; give those settings in the user-data", script.Name, path)
 		}
 	}
 	for _, file := range spec.Host.Files {
@@ -75,6 +77,7 @@ func scriptOrMultipart(parts []mimeparts.Part) []byte {
 func withCallLifted(output translate.Node, f *finding.List) translate.Node {
 	last := len(output.Parts) - 1
 	lifted := translate.Node{Parts: output.Parts[last:]}.Lift(f)
+	lifted.Settings.Bootstrapped = true
 	lifted.Parts = slices.Concat(output.Parts[:last], lifted.Parts)
 	return lifted
 }

@@ -70,6 +70,9 @@ func (a *assembly) isForeseen(d compare.Difference) bool {
 	switch {
 	case d.Path == "files./etc/apt/apt.conf.d/99nodeagent":
 		return a.To != Native // no stock image has APT, so none updates itself through it
+	case a.To == Bottlerocket && strings.Contains(d.Path, "environment"):
+		// Its proxy reaches only kubelet and containerd, and never the API server. The writer refuses any other variable.
+		return strings.HasPrefix(d.Path, "files.")
 	case a.To == Bottlerocket:
 		return d.Path == "kubelet.config.kubeReserved.memory" && d.A.At.IsRule() && d.B.At.IsRule()
 	}

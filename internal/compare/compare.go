@@ -27,10 +27,13 @@ type Difference struct {
 }
 
 // Settled returns a node's spec with all that scripts do for settings' sake as settings, as far as that is sound.
+// Where bootstrap.sh has no part, an edit of its config file has no effect, so it stays a script.
 func Settled(n translate.Node) node.Spec {
-	var obstacles finding.List
-	if lifted := n.Lift(&obstacles); !obstacles.HasErrors() {
-		n = lifted
+	if n.Settings.Bootstrapped || n.CallsBootstrap() {
+		var obstacles finding.List
+		if lifted := n.Lift(&obstacles); !obstacles.HasErrors() {
+			n = lifted
+		}
 	}
 	return translate.Raise(n.Whole())
 }

@@ -17,8 +17,12 @@ import (
 	"github.com/nodeagent/nodeagent/internal/kubelet/catalog"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/plan"
+	"github.com/nodeagent/nodeagent/internal/scripts"
 	"github.com/nodeagent/nodeagent/internal/tree"
 )
+
+// ConfigFile is the path of the setting that names kubelet's live config file.
+const ConfigFile = "kubelet.configFile"
 
 // A Setting is one thing about a node. The zero Setting is absent.
 type Setting struct {
@@ -105,6 +109,12 @@ func (s settings) kubelet(p plan.Plan) {
 			path := "kubelet.flags." + arg.Name
 			s.put(path, strings.TrimPrefix(s[path].Text+","+arg.Value, ","), arg.At)
 		}
+	}
+	// The file's name is only spelling, unless a script edits it.
+	if lo.SomeBy(p.Scripts.Tasks, func(task scripts.Task) bool {
+		return strings.Contains(task.Content.Value, kubelet.ConfigPath(true)) || strings.Contains(task.Content.Value, kubelet.ConfigPath(false))
+	}) {
+		s.put(ConfigFile, kubelet.ConfigPath(p.Spec.Bootstrapped), finding.Pos{})
 	}
 	if token := p.Spec.Kubelet.BootstrapToken; token.Set {
 		s.put("kubelet.bootstrapToken", token.Value, token.At)

@@ -80,7 +80,7 @@ func (l *lifter) statement(src *source, stmt *syntax.Stmt, at finding.Pos) fate 
 	switch name := lo.FirstOrEmpty(args); {
 	case name == bootstrapsh.ScriptPath, strings.HasPrefix(name, eksctlScripts) && name != eksctlHelper:
 		return l.call(src, stmt, name, at)
-	case name == "-c" && len(args) == 2 && first == stmt && !node.IsUnknown(args[1]):
+	case name == "-c" && len(args) == 2 && first == stmt && !node.IsUnknown(lo.LastOrEmpty(new(source).words(stmt))):
 		return l.nested(src, stmt, tree.Of(args[1], at))
 	case first == stmt && name == "sed" && lo.LastOrEmpty(args) == bootstrapsh.ScriptPath && passesOptions(args):
 		l.seds = append(l.seds, at)

@@ -17,8 +17,11 @@ type source struct {
 	text       string
 	statements []*syntax.Stmt
 	variables  map[string]string // as far as the statements have been noted
+	expanded   int               // bytes that variables have been replaced by
 	changes    []change
 }
+
+const maxExpanded = 16 << 20
 
 type change struct {
 	from, to int
@@ -89,7 +92,9 @@ func (s *source) value(parts []syntax.WordPart, quoted bool) string {
 		case *syntax.DblQuoted:
 			out.WriteString(s.value(part.Parts, true))
 		case *syntax.ParamExp:
-			out.WriteString(lo.ValueOr(s.variables, strings.Trim(printed(part), "${}"), node.Unknown))
+			value := lo.ValueOr(s.variables, strings.Trim(printed(part), "${}"), node.Unknown)
+			s.expanded += len(value)
+			out.WriteString(lo.Ternary(s.expanded > maxExpanded, node.Unknown, value))
 		default:
 			out.WriteString(node.Unknown)
 		}

@@ -80,6 +80,8 @@ func (r *reader) family(family node.Text) {
 	case name == "custom":
 		r.f.Notef(family.At, "with amiFamily Custom, Karpenter passes on userData alone; the labels, taints, kubelet settings and disks "+
 			"shown here reach the node only through user-data, which nodeagent assemble builds")
+	case name == "al2" || name == "ubuntu":
+		r.spec.Bootstrapped = true // Karpenter adds the call, so userData may edit the config file of that name
 	case name == "bottlerocket":
 		r.spec.Kubelet.ReserveMemoryFor = tree.Of(node.ReserveForMaxPods, family.At)
 		if perCore := r.spec.Kubelet.Config.Take("podsPerCore"); perCore != nil {
