@@ -12,7 +12,7 @@ import (
 // diskHelpers lets one boot serve many scenarios. D is the instance-store disks, in the agent's order.
 const diskHelpers = `
 mapfile -t D < <(lsblk -dnpo SERIAL,NAME | sort | awk '/^AWS/ {print $2}')
-quietly() { "$@" > /tmp/said 2>&1 || { cat /tmp/said >&2; return 1; }; }
+quietly() { "$@" > /tmp/said 2>&1 || { cat /tmp/said >&2; return 1; }; grep -o "disks: done.*" /tmp/said >&2 || true; }
 unmount() {
 	findmnt -rno TARGET | { grep -E '^/(var/lib/(kubelet|containerd|soci)|var/log/pods|mnt/|srv/)' || true; } | sort -ru | xargs -r umount
 	udevadm settle; mdadm -q --stop --scan
@@ -40,6 +40,8 @@ func runDiskScenarios(t *testing.T, m *vm.Machine, scenarios []diskScenario) {
 		result := m.Try(diskHelpers + "blank\n" + s.script)
 		if strings.TrimSpace(result.Stdout) != s.want {
 			t.Errorf("%s: want %q, got %+v", s.name, s.want, result)
+		} else {
+			t.Logf("%s: %q", s.name, result.Stderr)
 		}
 	}
 }

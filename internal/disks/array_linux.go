@@ -78,7 +78,11 @@ func (j *job) revive(ctx context.Context, next action, present []probe) error {
 	if next == makeAgain {
 		return j.erase(ctx, present)
 	}
-	return run(ctx, append([]string{"mdadm", "--assemble", arrayDevice, lo.Ternary(next == degrade, "--run", "--no-degraded")}, devicesOf(present)...))
+	words := []string{"mdadm", "--assemble", arrayDevice}
+	if next == degrade {
+		words = append(words, "--run") // otherwise mdadm wants every disk that the array last had
+	}
+	return run(ctx, append(words, devicesOf(present)...))
 }
 
 // erase takes the first member last: it is the proof that the array was never used, should the power fail again.
