@@ -2,6 +2,7 @@ package tree
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,17 +17,16 @@ func ParseTOML(text string, at finding.Pos, f *finding.List) *Value {
 	if tooLarge(text, "TOML", at, f) {
 		return nil
 	}
-	table := map[string]any{}
-	if err := toml.Unmarshal([]byte(text), &table); err != nil {
-		reportTOMLError(err, text, at, f)
+	r := tomlReader{start: at, open: map[*Value]opening{}}
+	root, err := r.document(text)
+	if err != nil {
+		r.report(err, text, f)
 		return nil
 	}
-	root := Encode(table, at)
 	if root.deeperThan(maxDepth) {
 		f.Errorf(at, "TOML is past the limit: nested deeper than %d levels", maxDepth)
 		return nil
 	}
-	locate(root, text, at)
 	return root
 }
 
@@ -39,92 +39,158 @@ func (v *Value) deeperThan(levels int) bool {
 	return slices.ContainsFunc(v.Items, func(item *Value) bool { return levels == 0 || item.deeperThan(levels-1) })
 }
 
-func reportTOMLError(err error, text string, at finding.Pos, f *finding.List) {
-	cure := ""
-	if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, column := decodeErr.Position()
-		at = at.Within(line, column)
-		if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) {
-			key, _, isPair := strings.Cut(lines[line-1], "=")
-			if isPair && strings.ContainsAny(key, "/:") && !strings.ContainsAny(key, `"'`) {
-				cure = "; put the key in quotes"
-			}
-		}
-	}
-	f.Errorf(at, "invalid TOML: %s%s", strings.TrimPrefix(err.Error(), "toml: "), cure)
-}
-
-// A locator reads a valid text again for its positions, which the decoder does not keep.
-type locator struct {
+// A tomlReader builds a tree from the library's parser. The library's decoder keeps no positions,
+// and its time is quadratic in the number of keys.
+type tomlReader struct {
+	parser   unstable.Parser
 	start    finding.Pos
 	newlines []int
-	entered  map[*Value]int // how many tables of each array have been opened
-	located  map[*Value]bool
+	offset   int // of the last key or value read
+	open     map[*Value]opening
 }
 
-func locate(root *Value, text string, at finding.Pos) {
-	l := locator{start: at, entered: map[*Value]int{}, located: map[*Value]bool{}}
+// An opening is how a table came to be, which decides what may add to it. Values in braces or brackets are closed.
+type opening int
+
+const (
+	closed   opening = iota
+	implied          // as a in [a.b]
+	declared         // [a]
+	dotted           // a.b = 1
+	repeated         // [[a]]
+)
+
+func (r *tomlReader) document(text string) (*Value, error) {
 	for i := range len(text) {
 		if text[i] == '\n' {
-			l.newlines = append(l.newlines, i)
+			r.newlines = append(r.newlines, i)
 		}
 	}
-	var parser unstable.Parser
-	parser.Reset([]byte(text))
-	for table := root; parser.NextExpression(); {
-		if n := parser.Expression(); n.Kind == unstable.KeyValue {
-			l.value(l.follow(table, n), n.Value())
+	r.parser.Reset([]byte(text))
+	root := NewMap(r.start)
+	for table := root; r.parser.NextExpression(); {
+		var err error
+		if n := r.parser.Expression(); n.Kind == unstable.KeyValue {
+			err = r.pair(table, n)
 		} else {
-			table = l.follow(root, n)
+			table, err = r.header(root, n)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
+	return root, r.parser.Error()
 }
 
-func (l *locator) mark(v *Value, at finding.Pos) {
-	if !l.located[v] {
-		l.located[v], v.At, v.KeyAt = true, at, at
+func (r *tomlReader) line() int {
+	before, _ := slices.BinarySearch(r.newlines, r.offset)
+	return before + 1
+}
+
+// pos moves on to a node, if the parser knows where it is.
+func (r *tomlReader) pos(n *unstable.Node) finding.Pos {
+	if n.Raw.Length > 0 {
+		r.offset = int(n.Raw.Offset)
 	}
+	return r.start.Within(r.line(), 0)
 }
 
-func (l *locator) pos(n *unstable.Node) finding.Pos {
-	line, _ := slices.BinarySearch(l.newlines, int(n.Raw.Offset))
-	return l.start.Within(line+1, 0)
+func (r *tomlReader) report(err error, text string, f *finding.List) {
+	if syntax, ok := errors.AsType[*unstable.ParserError](err); ok {
+		r.offset = int(r.parser.Range(syntax.Highlight).Offset)
+	}
+	cure := ""
+	key, _, isPair := strings.Cut(strings.Split(text, "\n")[r.line()-1], "=")
+	if isPair && strings.ContainsAny(key, "/:") && !strings.ContainsAny(key, `"'`) {
+		cure = "; put the key in quotes"
+	}
+	column := r.offset - strings.LastIndexByte(text[:r.offset], '\n')
+	f.Errorf(r.start.Within(r.line(), column), "invalid TOML: %s%s", strings.TrimPrefix(err.Error(), "toml: "), cure)
 }
 
-func (l *locator) follow(v *Value, n *unstable.Node) *Value {
+// enter returns what a key of the table holds, making it if it is new. What is there must have an allowed opening.
+func (r *tomlReader) enter(table *Value, key *unstable.Node, fresh opening, allowed ...opening) (*Value, error) {
+	at := r.pos(key)
+	v := table.Fields[string(key.Data)]
+	switch {
+	case v == nil && fresh == repeated:
+		v = NewList(at)
+	case v == nil:
+		v = NewMap(at)
+	case slices.Contains(allowed, r.open[v]):
+		return v, nil
+	default:
+		return nil, fmt.Errorf("key %s is already defined", key.Data)
+	}
+	table.Fields[string(key.Data)], v.KeyAt, r.open[v] = v, at, fresh
+	return v, nil
+}
+
+// header returns the table that [a.b] or [[a.b]] opens.
+func (r *tomlReader) header(v *Value, n *unstable.Node) (_ *Value, err error) {
 	for keys := n.Key(); keys.Next(); {
-		if v = v.Get(string(keys.Node().Data)); v == nil {
-			return nil
+		switch key := keys.Node(); {
+		case !keys.IsLast():
+			v, err = r.enter(v, key, implied, implied, declared, dotted, repeated)
+		case n.Kind == unstable.Table:
+			if v, err = r.enter(v, key, declared, implied); err == nil {
+				r.open[v] = declared
+			}
+		default:
+			if v, err = r.enter(v, key, repeated, repeated); err == nil {
+				v.Items = append(v.Items, NewMap(r.pos(key)))
+			}
 		}
-		l.mark(v, l.pos(keys.Node()))
-		if n.Kind == unstable.ArrayTable && keys.IsLast() {
-			l.entered[v]++
+		if err != nil {
+			return nil, err
 		}
-		if count := l.entered[v]; count > 0 && count <= len(v.Items) {
-			v = v.Items[count-1]
-			l.mark(v, l.pos(keys.Node()))
+		if r.open[v] == repeated {
+			v = v.Items[len(v.Items)-1]
 		}
 	}
-	return v
+	return v, nil
 }
 
-func (l *locator) value(v *Value, n *unstable.Node) {
-	if v == nil || v.IsScalar() {
-		return
-	}
-	for i, children := 0, n.Children(); children.Next(); i++ {
-		switch child := children.Node(); {
-		case child.Kind == unstable.KeyValue:
-			l.value(l.follow(v, child), child.Value())
-		case i < len(v.Items):
-			at := v.At
-			if child.Raw.Length > 0 {
-				at = l.pos(child)
-			}
-			l.mark(v.Items[i], at)
-			l.value(v.Items[i], child)
+func (r *tomlReader) pair(table *Value, n *unstable.Node) (err error) {
+	keys := n.Key()
+	for keys.Next() && !keys.IsLast() {
+		if table, err = r.enter(table, keys.Node(), dotted, dotted); err != nil {
+			return err
 		}
 	}
+	slot, err := r.enter(table, keys.Node(), closed)
+	if err != nil {
+		return err
+	}
+	value, err := r.value(n.Value(), slot.At)
+	if err == nil {
+		*slot, slot.KeyAt = *value, value.At
+	}
+	return err
+}
+
+func (r *tomlReader) value(n *unstable.Node, at finding.Pos) (v *Value, err error) {
+	switch n.Kind {
+	case unstable.String:
+		return NewString(string(n.Data), at), nil
+	case unstable.InlineTable:
+		v = NewMap(at)
+		for pairs := n.Children(); err == nil && pairs.Next(); {
+			err = r.pair(v, pairs.Node())
+		}
+	case unstable.Array:
+		v = NewList(at)
+		for items := n.Children(); err == nil && items.Next(); {
+			var item *Value
+			item, err = r.value(items.Node(), r.pos(items.Node()))
+			v.Items = append(v.Items, item)
+		}
+	default: // numbers, dates and times, which the decoder checks and converts
+		var decoded struct{ V any }
+		err = toml.Unmarshal(append([]byte("V="), n.Data...), &decoded)
+		v = Encode(decoded.V, at)
+	}
+	return v, err
 }
 
 // TOML returns a map as TOML with sorted keys.
