@@ -20,10 +20,15 @@ func (v View) Explain(path string) (string, error) {
 		return "", err
 	}
 	var out strings.Builder
+	excerpts := 0
 	explain := func(path string, leaf *tree.Value) {
 		fmt.Fprintf(&out, "%s = %s\n", v.Style.Bold(term.Printable(path)), term.Printable(leaf.String()))
 		if origin := origin(leaf.At); origin != "" {
-			fmt.Fprintf(&out, "  from %s\n%s", origin, v.excerpt(leaf.At, path, v.Style.Cyan))
+			fmt.Fprintf(&out, "  from %s\n", origin)
+		}
+		if leaf.At.Line > 0 && excerpts < maxExcerpts {
+			out.WriteString(v.excerpt(leaf.At, path, v.Style.Cyan))
+			excerpts++
 		}
 		for earlier := leaf.Overrode; earlier != nil; earlier = earlier.Overrode {
 			fmt.Fprintf(&out, "  overrides %s, from %s\n", brief(earlier), origin(earlier.At))

@@ -15,7 +15,7 @@ import (
 
 const (
 	excerptWidth = 110
-	// Past so many findings the excerpts are left out: nobody reads them, and each costs a pass over the text.
+	// Past so many findings or values the excerpts are left out: nobody reads them, and each costs a pass over the text.
 	maxExcerpts = 50
 )
 
