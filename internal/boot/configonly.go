@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/nodeagent/nodeagent/internal/image"
 	"github.com/nodeagent/nodeagent/internal/input"
@@ -50,13 +51,15 @@ func Inspect(ctx context.Context, report *progress.Reporter) (plan.Preview, node
 
 func inspect(ctx context.Context, root string, report *progress.Reporter) (*machine, plan.Preview, error) {
 	m, err := newMachine(root, report)
-	if err == nil {
-		err = m.fetch(ctx)
-	}
-	if err == nil {
-		m.facts.Image, err = image.Root(root).Probe(ctx)
-	}
 	if err != nil {
+		return nil, plan.Preview{}, err
+	}
+	var beside errgroup.Group
+	beside.Go(func() (err error) {
+		m.facts.Image, err = image.Root(root).Probe(ctx)
+		return err
+	})
+	if err := errors.Join(m.fetch(ctx), beside.Wait()); err != nil {
 		return nil, plan.Preview{}, err
 	}
 	files := input.Snapshot(root, &m.findings)
