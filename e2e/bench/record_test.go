@@ -65,7 +65,7 @@ func observe(t *testing.T, m *vm.Machine, lastBoot string) (r record) {
 
 func unitSpans(t *testing.T, m *vm.Machine) (spans []span) {
 	t.Helper()
-	shown := m.Run(`systemctl show --property Id,{InactiveExit,ActiveEnter,InactiveEnter}TimestampMonotonic \
+	shown := m.Run(`systemctl show --property={Id,{InactiveExit,ActiveEnter,InactiveEnter}TimestampMonotonic} \
 		systemd-networkd-wait-online cloud-{init-local,init,config,final} nodeadm-{config,run} containerd`)
 	for block := range strings.SplitSeq(shown, "\n\n") {
 		unit := map[string]string{}
