@@ -13,9 +13,9 @@ import (
 
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/kubelet"
-	"github.com/nodeagent/nodeagent/internal/kubelet/words"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
+	"github.com/nodeagent/nodeagent/internal/words"
 )
 
 // kubeletSetup is what the running kubelet was given, or else what its unit would give it. The plan

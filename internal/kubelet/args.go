@@ -10,8 +10,8 @@ import (
 
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/kubelet/catalog"
-	"github.com/nodeagent/nodeagent/internal/kubelet/words"
 	"github.com/nodeagent/nodeagent/internal/node"
+	"github.com/nodeagent/nodeagent/internal/words"
 )
 
 // FlagText is the reverse of Normalize's splitting: one item of Kubelet.Flags for each flag.

@@ -3,9 +3,9 @@ package kubelet
 import (
 	"strings"
 
-	"github.com/nodeagent/nodeagent/internal/kubelet/words"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
+	"github.com/nodeagent/nodeagent/internal/words"
 )
 
 func file(path, content string, policy node.Policy) node.File {

@@ -20,9 +20,9 @@ import (
 
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/kubelet/catalog"
-	"github.com/nodeagent/nodeagent/internal/kubelet/words"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
+	"github.com/nodeagent/nodeagent/internal/words"
 )
 
 type realKubelet struct {

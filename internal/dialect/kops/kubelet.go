@@ -8,9 +8,9 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodeagent/nodeagent/internal/dialect/manifest"
-	"github.com/nodeagent/nodeagent/internal/kubelet/words"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
+	"github.com/nodeagent/nodeagent/internal/words"
 )
 
 // kOps' kubelet block is not a KubeletConfiguration. These tables say where each of its keys goes.
