@@ -13,10 +13,15 @@ import (
 // A Style paints text. The zero Style does not.
 type Style struct{ colour bool }
 
+// Colour is a terminal's style.
+var Colour = Style{colour: true}
+
 // StyleFor returns colour for a terminal, unless NO_COLOR is set.
 func StyleFor(w io.Writer) Style {
-	file, ok := w.(*os.File)
-	return Style{ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
+		return Colour
+	}
+	return Style{}
 }
 
 func (s Style) paint(code, text string) string {
