@@ -28,7 +28,7 @@ type Files struct {
 
 // Write puts the files in place, and marks the units that must restart for them.
 func (w Files) Write(files []node.File) error {
-	var backups, writes []atomicfile.File
+	var writes []atomicfile.File
 	for _, file := range files {
 		if file.ByCloudInit {
 			continue
@@ -48,17 +48,17 @@ func (w Files) Write(files []node.File) error {
 		if current.exists && current.content == content && !exposed || !current.exists && known && file.Policy.IsOnce() {
 			continue
 		}
-		if current.exists && !known && !file.UserText && file.Policy != node.Block && file.LinkTo == "" && !exists(path+BackupSuffix) {
-			backups = append(backups, atomicfile.File{Path: path + BackupSuffix, Content: current.content, Mode: 0o600})
+		if current.exists && !known && !file.UserText && file.Policy != node.Block && file.LinkTo == "" {
+			// A second name keeps its owner and mode too. An earlier backup is nearer the original.
+			if err := os.Link(path, path+BackupSuffix); err != nil && !errors.Is(err, fs.ErrExist) {
+				return fmt.Errorf("keep the image's file: %w", err)
+			}
 		}
 		write, err := w.prepare(file, path, content)
 		if err != nil {
 			return err
 		}
 		writes = append(writes, write)
-	}
-	if err := atomicfile.Write(backups...); err != nil {
-		return err
 	}
 	if err := atomicfile.Write(writes...); err != nil {
 		return err
@@ -150,7 +150,7 @@ func (w Files) remove(path string, last state.Written) error {
 	}
 	path = filepath.Join(w.Root, path)
 	if os.Rename(path+BackupSuffix, path) == nil {
-		return os.Chmod(path, 0o644)
+		return nil
 	}
 	return os.Remove(path)
 }

@@ -159,7 +159,8 @@ func (s *scriptRun) runner(ctx context.Context) scripts.Runner {
 		Store:        s.m.store,
 		BootID:       strings.TrimSpace(string(bootID)),
 		Timeout:      s.plan.Scripts.Timeout,
-		Environment:  append(scripts.Environment(s.spec.Host), "INSTANCE_ID="+s.m.facts.Instance.ID),
+		Environment:  scripts.Environment(s.spec.Host),
+		InstanceID:   s.m.facts.Instance.ID,
 		Helpers:      lo.SliceToMap(s.plan.Host.UserFiles, func(file node.File) (string, string) { return file.Path, file.Content }),
 		ShuttingDown: func() bool { return s.m.services.ShuttingDown(ctx) },
 	}

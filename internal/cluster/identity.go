@@ -33,7 +33,7 @@ func Resolve(spec node.Spec, facts node.Facts, f *finding.List) (node.Identity, 
 	}
 	needs := Needs{
 		Cluster:            !given.Endpoint.Set || !given.CertificateAuthority.Set || id.Outpost && !given.ID.Set,
-		NodeName:           node.IsUnknown(id.NodeName.Value),
+		NodeName:           node.IsUnknown(id.NodeName.Value) && id.NodeName.At.IsRule(),
 		APIServerAddresses: id.Outpost,
 	}
 	if id.Outpost {

@@ -50,6 +50,9 @@ func (r Runner) execute(ctx context.Context, task Task) error {
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", log, log, ownGroup()
 	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), isOurs), r.Environment, []string{Marker + "=" + task.Name})
+	if task.Early() {
+		cmd.Env = append(cmd.Env, "INSTANCE_ID="+r.InstanceID)
+	}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	// The kernel ties the parent-death signal to the thread.
 	runtime.LockOSThread()

@@ -31,9 +31,10 @@ var (
 
 // A Runner runs scripts on this machine and keeps their records.
 type Runner struct {
-	Store   state.Store
-	BootID  string
-	Timeout time.Duration
+	Store      state.Store
+	BootID     string
+	InstanceID string
+	Timeout    time.Duration
 	// Environment is added to the agent's own.
 	Environment []string
 	// Helpers is the input's files by path, since a script may reboot through one of them.
