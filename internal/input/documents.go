@@ -1,7 +1,9 @@
 package input
 
 import (
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/nodeagent/nodeagent/internal/dialect/awscli"
 	"github.com/nodeagent/nodeagent/internal/dialect/karpenter"
@@ -24,6 +26,8 @@ var dialects = []struct {
 	{nodeconfig.APIVersion, nodeconfig.Kind, nodeconfig.Read},
 	{native.APIVersion, native.Kind, native.Read},
 }
+
+var manifestKinds = []string{"NodePool", "EC2NodeClass", "InstanceGroup"}
 
 func (r *reader) documents(part mimeparts.Part, depth int) {
 	docs, _ := tree.ParseYAML(part.Body, part.At, r.findings)
@@ -63,6 +67,12 @@ func (r *reader) document(doc *tree.Value, part mimeparts.Part, depth int) bool 
 	switch {
 	case kind == "KubeletConfiguration":
 		r.findings.Errorf(doc.At, "a KubeletConfiguration is not read by itself; put its fields under spec.kubelet.config of a NodeConfig")
+	case finding.Closest(kind, manifestKinds) != "" && !slices.Contains(manifestKinds, kind):
+		r.findings.Errorf(doc.Get("kind").At, "kind is %q%s", kind, finding.DidYouMean(kind, manifestKinds))
+	case slices.Contains(manifestKinds, kind):
+		r.findings.Errorf(doc.At, "apiVersion %q is not Karpenter's or kOps's, so this %s cannot be read; correct it, or remove the document", apiVersion, kind)
+	case strings.ContainsFunc(kind, func(r rune) bool { return r > unicode.MaxASCII }):
+		r.findings.Errorf(doc.Get("kind").At, "kind %q holds a letter that is not ASCII; retype it", kind)
 	case kind != "":
 		r.findings.Notef(doc.At, "passed over: a %s does not describe a node", kind)
 		return false

@@ -34,6 +34,10 @@ func classifyUnmarked(declared string, body span, f *finding.List) string {
 	switch shape := shapeOf(body.text); {
 	case shape == shapeWindows:
 		f.Errorf(body.at, "this is Windows user-data (PowerShell or EC2Launch), which a Linux node cannot use; give the user-data of a Linux AMI family")
+	case strings.HasPrefix(body.text, "```"):
+		f.Errorf(body.at, "this text is inside a Markdown code fence; remove the lines that start with ```")
+	case strings.HasPrefix(body.text, "//"):
+		f.Errorf(body.at, "this text starts with a // comment, which no user-data format has; remove it")
 	case shape == shapeBinary:
 		f.Errorf(body.at, "this is binary data, not user-data; only gzip, base64 and UTF-16 are undone")
 	case shape == shapeManifest, shape == shapeJSON && (kind == "" || kind == Script):

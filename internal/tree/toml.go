@@ -99,9 +99,9 @@ func (r *tomlReader) report(err error, text string, f *finding.List) {
 	if syntax, ok := errors.AsType[*unstable.ParserError](err); ok {
 		r.offset = int(r.parser.Range(syntax.Highlight).Offset)
 	}
-	cure := ""
-	key, _, isPair := strings.Cut(strings.Split(text, "\n")[r.line()-1], "=")
-	if isPair && strings.ContainsAny(key, "/:") && !strings.ContainsAny(key, `"'`) {
+	line := strings.Split(text, "\n")[r.line()-1]
+	cure := pastedCure(line)
+	if key, _, isPair := strings.Cut(line, "="); cure == "" && isPair && strings.ContainsAny(key, "/:") && !strings.ContainsAny(key, `"'`) {
 		cure = "; put the key in quotes"
 	}
 	column := r.offset - strings.LastIndexByte(text[:r.offset], '\n')

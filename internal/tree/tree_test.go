@@ -34,6 +34,12 @@ func TestYAMLValues(t *testing.T) {
 	}
 }
 
+func TestJSONEscapes(t *testing.T) {
+	if got := parse(t, `{"a": "\ud83d\ude00 \/ \\ud83d\\ude00"}`).Get("a").Text; got != `😀 / \ud83d\ude00` {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestYAMLMistakes(t *testing.T) {
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x]\n"
 	for i := 1; i < 12; i++ {
@@ -43,6 +49,7 @@ func TestYAMLMistakes(t *testing.T) {
 		"a:\n\tb: 1\n":           "in:2: error: invalid YAML: this line is indented with a tab",
 		"a:\n\u00a0\u00a0b: 1\n": "in:2: error: invalid YAML: this line is indented with a tab or a no-break space",
 		"a: 1\nb: 2\na: 3\n":     "in:3: error: a is given twice, here and on line 1",
+		"a:\u00a01\nb: 2\n":      "no-break space",
 		"a: {{ name }}\n":        "template",
 		bomb:                     "aliases",
 		strings.Repeat("[", 200) + strings.Repeat("]", 200): "deeper",

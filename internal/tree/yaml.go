@@ -1,8 +1,10 @@
 package tree
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -29,7 +31,7 @@ func ParseYAML(text string, at finding.Pos, f *finding.List) (documents []*Value
 		return nil, false
 	}
 	r := yamlReader{start: at, findings: f, budget: maxExpanded}
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+	for decoder := yaml.NewDecoder(strings.NewReader(respellJSON(text))); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, true
@@ -70,8 +72,37 @@ func reportYAMLError(err error, text string, at finding.Pos, f *finding.List) {
 			f.Errorf(at.Within(i+1, 0), badIndent)
 			return
 		}
+		if pasted := pastedCure(lines[i]); pasted != "" {
+			f.Errorf(at.Within(i+1, 0), "invalid YAML: %s%s", message, pasted)
+			return
+		}
 	}
 	f.Errorf(at.Within(line, 0), "invalid YAML: %s; check the indentation and quotes from this line on", message)
+}
+
+// pastedCure names the look-alike characters that text picks up in a browser or a word processor.
+func pastedCure(line string) string {
+	switch {
+	case strings.Contains(line, "\u00a0"):
+		return "; this line has a no-break space, so retype its spaces"
+	case strings.ContainsAny(line, "“”‘’"):
+		return "; this line has typographic quotes, so retype them"
+	}
+	return ""
+}
+
+// respellJSON undoes the two JSON escapes that the YAML parser lacks: \/, and a pair for a character such as an emoji.
+func respellJSON(text string) string {
+	if !strings.Contains(text, `\`) || !json.Valid([]byte(text)) {
+		return text
+	}
+	return regexp.MustCompile(`\\[\\/]|(?i:\\ud[89ab]..\\ud[c-f]..)`).ReplaceAllStringFunc(text, func(escape string) string {
+		var character string
+		if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &character) != nil {
+			return escape
+		}
+		return character
+	})
 }
 
 type yamlReader struct {
