@@ -15,6 +15,9 @@ const (
 	manager = "systemd"
 )
 
+// MarkStale has a unit restarted, if it runs, when it is next ensured.
+func MarkStale(unit string) error { return mark("/", staleDir, unit) }
+
 func mark(root, dir, name string) error {
 	if err := os.MkdirAll(filepath.Join(root, dir), 0o755); err != nil {
 		return err

@@ -135,7 +135,7 @@ func (m *machine) startNode(ctx context.Context, p plan.Plan) error {
 		return m.services.Ensure(ctx, node.ContainerdService)
 	})
 	if err == nil {
-		beside.Go(func() error { return containerd.EnsurePause(ctx, p.Containerd) })
+		beside.Go(func() error { return containerd.EnsurePause(ctx, p.Containerd, m.remembered.Joined) })
 		err = m.report.Step("start kubelet", func() error { return m.startKubelet(ctx, p) })
 	}
 	if err == nil {

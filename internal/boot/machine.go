@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -48,6 +49,8 @@ type machine struct {
 	facts    node.Facts
 	// remembered is this instance's state when it was last read.
 	remembered state.State
+	// startedEarly is set when containerd runs only because warmUp guessed that it could.
+	startedEarly bool
 }
 
 func newMachine(root string, report *progress.Reporter) (*machine, error) {
@@ -69,7 +72,13 @@ func onThisMachine(ctx context.Context, report *progress.Reporter, do func(*mach
 }
 
 func reporting(ctx context.Context, report *progress.Reporter) context.Context {
-	return retry.WithProgress(ctx, func(wait retry.Wait) { report.Infof("%s", wait) })
+	// Requests that go side by side wait for the same thing, so one speaks for them.
+	var lastSaid atomic.Int64
+	return retry.WithProgress(ctx, func(wait retry.Wait) {
+		if now := time.Now().Unix(); now-lastSaid.Swap(now) > 1 {
+			report.Infof("%s", wait)
+		}
+	})
 }
 
 // fetch gets the user-data and the facts together, and reads the user-data.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/nodeagent/nodeagent/internal/apply"
 	"github.com/nodeagent/nodeagent/internal/input"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/plan"
@@ -78,6 +79,11 @@ func (m *machine) run(ctx context.Context) (plan.Plan, error) {
 	if err := m.check(s.plan); err != nil {
 		return s.plan, err
 	}
+	if !m.remembered.Joined || s.hasEarlyWork() {
+		if err := m.yieldContainerd(ctx); err != nil {
+			return s.plan, err
+		}
+	}
 	if err := m.report.Step("prepare the host", func() error { return m.prepareForScripts(ctx, s.plan) }); err != nil {
 		return s.plan, err
 	}
@@ -107,6 +113,10 @@ func (m *machine) prepareForScripts(ctx context.Context, p plan.Plan) error {
 
 // join is a first boot: a script that fails keeps kubelet down.
 func (m *machine) join(ctx context.Context, s *scriptRun) (plan.Plan, error) {
+	// If containerd is running by the time that it is wanted, it may predate a script's edit.
+	if err := apply.MarkStale(node.ContainerdService); err != nil {
+		return s.plan, err
+	}
 	if err := s.early(ctx); err != nil {
 		return s.plan, err
 	}

@@ -20,11 +20,25 @@ func (m *machine) warmUp(ctx context.Context) (wait func()) {
 		defer close(done)
 		probed, err := image.Root(m.root).Probe(ctx)
 		// With no local disks, containerd's folder stays where it is, and the baked config is likely the final one.
-		if config, _ := os.ReadFile(containerd.ConfigPath); err == nil && bytes.Contains(config, []byte("base_runtime_spec")) && len(probed.LocalDisks) == 0 {
-			_ = m.services.Queue(ctx, node.ContainerdService, false)
+		// cloud-init may be mounting over that folder already.
+		config, _ := os.ReadFile(containerd.ConfigPath)
+		if err != nil || !bytes.Contains(config, []byte("base_runtime_spec")) || len(probed.LocalDisks) > 0 || probed.CloudInit {
+			return
+		}
+		if status, _ := m.services.Status(ctx, node.ContainerdService); status.Active == "inactive" && !status.Pending {
+			m.startedEarly = m.services.Queue(ctx, node.ContainerdService, false) == nil
 		}
 	}()
 	return func() { <-done }
+}
+
+// yieldContainerd makes way for scripts, which may edit containerd's config or mount over its folder
+// and expect it to start after them.
+func (m *machine) yieldContainerd(ctx context.Context) error {
+	if m.startedEarly {
+		return m.services.Stop(ctx, node.ContainerdService)
+	}
+	return nil
 }
 
 // warmDisks loads what the disks will need while scripts run.

@@ -48,12 +48,18 @@ func (p *planner) checkPauseImage() {
 }
 
 // EnsurePause makes the archive's image usable by the running containerd, if the config names it.
-// It starts no program when that is so already.
-func EnsurePause(ctx context.Context, r Result) error {
+// In a store that has not been used it trusts its marker and starts no program; a used one may have lost the name.
+func EnsurePause(ctx context.Context, r Result, used bool) error {
 	if !isLocalPause(r.PauseImage) {
 		return nil
 	}
-	return r.store().ensure(ctx)
+	s := r.store()
+	if used {
+		if names, err := s.images(ctx, "list", "--quiet", "name=="+localPauseImage); err == nil && strings.TrimSpace(names) == "" {
+			_ = os.Remove(s.marker)
+		}
+	}
+	return s.ensure(ctx)
 }
 
 // CachePause is for baking an image: it makes the archive from the planned pause image unless there
