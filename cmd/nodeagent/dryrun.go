@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -26,7 +25,8 @@ type dryRun struct {
 	inputs                    inputFlags
 	image                     imageFlags
 	instanceTypes, explain    []string
-	output, out               string
+	output                    outputFormat
+	out                       string
 	imds, strict, showSecrets bool
 }
 
@@ -45,10 +45,10 @@ It runs nothing and needs no root, network or AWS account. - is standard input; 
 	}
 	d.inputs.register(cmd)
 	d.image.register(cmd)
+	d.output.register(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&d.instanceTypes, "instance-type", []string{defaultInstanceType}, "the instance `TYPE`; several give a table")
 	flags.StringArrayVar(&d.explain, "explain", nil, "show where the value at a `PATH` of the JSON comes from")
-	flags.StringVarP(&d.output, "output", "o", "text", "the `FORMAT`: text or json")
 	flags.StringVar(&d.out, "out", "", "write the node's files under `DIR`")
 	flags.BoolVar(&d.imds, "imds", false, "preview this instance, with its own user-data, type and image")
 	flags.BoolVar(&d.strict, "strict", false, "fail on warnings too")
@@ -57,7 +57,6 @@ It runs nothing and needs no root, network or AWS account. - is standard input; 
 		cmd.MarkFlagsMutuallyExclusive("imds", sample)
 	}
 	_ = cmd.MarkFlagDirname("out")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("instance-type", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		return instancetype.Names(), cobra.ShellCompDirectiveNoFileComp
 	})
@@ -65,9 +64,7 @@ It runs nothing and needs no root, network or AWS account. - is standard input; 
 }
 
 func (d *dryRun) run(cmd *cobra.Command, args []string) error {
-	switch d.output = strings.ToLower(d.output); {
-	case d.output != "text" && d.output != "json":
-		return usagef("--output is text or json, not %q", d.output)
+	switch {
 	case d.imds && len(args) > 0:
 		return usagef("--imds takes this instance's user-data, so give no FILE")
 	case len(d.instanceTypes) == 0:

@@ -2,11 +2,8 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -66,35 +63,4 @@ func (s *statusCommand) run(cmd *cobra.Command, _ []string) error {
 		return errReported
 	}
 	return nil
-}
-
-// An outputFormat is the value of --output.
-type outputFormat string
-
-func (o *outputFormat) register(cmd *cobra.Command) {
-	*o = "text"
-	cmd.Flags().VarP(o, "output", "o", "the `FORMAT`: text or json")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
-}
-
-func (o *outputFormat) String() string { return string(*o) }
-func (o *outputFormat) Type() string   { return "string" }
-
-func (o *outputFormat) Set(value string) error {
-	if *o = outputFormat(strings.ToLower(value)); *o != "text" && *o != "json" {
-		return errors.New("it is text or json")
-	}
-	return nil
-}
-
-func (o *outputFormat) print(cmd *cobra.Command, result interface{ Text(term.Style) string }) error {
-	out := cmd.OutOrStdout()
-	if *o == "text" {
-		_, err := io.WriteString(out, result.Text(term.StyleFor(out)))
-		return err
-	}
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(result)
 }
