@@ -65,8 +65,7 @@ func (m *Machine) bake(l *Layer) string {
 		return disk
 	}
 	t.Logf("baking layer %s", l.Name)
-	check(t, os.MkdirAll(filepath.Dir(disk), 0o755))
-	pruneLayers(t)
+	prune(t)
 
 	m.newRoot(parent)
 	m.launch(Options{})
@@ -92,14 +91,15 @@ func (l *Layer) digest(t testing.TB, parent string) []byte {
 	return hash.Sum(nil)
 }
 
-// pruneLayers removes those unused for a day, since each build makes new ones. Using a layer uses its parents too.
-func pruneLayers(t testing.TB) {
+// prune removes what has lain unused for a day: each build makes new layers, and a killed test leaves its disks.
+// Using a layer uses its parents too.
+func prune(t testing.TB) {
 	t.Helper()
-	paths, err := filepath.Glob(input(t, "CACHE", "layers", "*.qcow2"))
+	paths, err := filepath.Glob(input(t, "CACHE", "layers", "*"))
 	check(t, err)
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
-			check(t, os.Remove(path))
+			check(t, os.RemoveAll(path))
 		}
 	}
 }

@@ -51,7 +51,9 @@ func New(t testing.TB, options Options) *Machine {
 		cluster = startControlPlane(t, dir)
 	}
 	// Not t.TempDir: a socket needs a short path, and a layer is made by renaming a disk.
-	dir, err := os.MkdirTemp(input(t, "CACHE"), "vm") //nolint:usetesting // see above
+	layers := input(t, "CACHE", "layers")
+	check(t, os.MkdirAll(layers, 0o755))
+	dir, err := os.MkdirTemp(layers, "vm") //nolint:usetesting // see above
 	check(t, err)
 	m := &Machine{Options: options, t: t, dir: dir}
 	t.Cleanup(func() {
