@@ -4,6 +4,7 @@ package systemd
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -154,10 +155,10 @@ func fatalLine(log string) string {
 		{`"command failed"`, `"Failed to start `, "panic: ", "level=fatal", "Error: ", "containerd: "},
 		{" err=", "level=error"},
 	} {
-		for i := len(lines) - 1; i >= 0; i-- {
+		for _, line := range slices.Backward(lines) {
 			for _, mark := range marks {
-				if strings.Contains(lines[i], mark) {
-					return lines[i]
+				if strings.Contains(line, mark) {
+					return line
 				}
 			}
 		}
