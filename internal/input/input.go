@@ -2,6 +2,7 @@
 package input
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"slices"
@@ -86,6 +87,9 @@ type reader struct {
 
 func (r *reader) file(file File, depth int) {
 	parts := mimeparts.Read(file.Name, file.Data, r.findings)
+	if len(bytes.TrimSpace(file.Data)) == 0 && depth == 0 {
+		r.findings.Notef(finding.Named(file.Name), "this input is empty")
+	}
 	specs := len(r.specs)
 	r.add(parts, depth)
 	// Manifests and AWS CLI output are not launched as they are, so their size does not matter.

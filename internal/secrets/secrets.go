@@ -20,7 +20,9 @@ const Masked = "****"
 // A shorter secret is masked only beside its name: anywhere else it would eat ordinary words.
 const shortest = 6
 
-const secretName = `(?:password|passwd|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|credentials|authorization|\bauth|_pass|_pwd|server-key)`
+// secretName matches the end of a key that holds a secret, or a variable with a telling word anywhere in its name.
+const secretName = `(?:password|passwd|passphrase|secret|token|(?:api|access|private|server)[_-]?key|credentials|authorization|\bauth|_pass|_pwd|` +
+	`(?-i:(?:\b|_)(?:PASS|PASSWORD|PWD|SECRET|TOKEN|KEY|PAT|AUTH|CREDENTIALS?|DSN)(?:_[A-Z0-9_]+)?))`
 
 var (
 	urlPassword = sync.OnceValue(func() *regexp.Regexp {
@@ -31,7 +33,7 @@ var (
 	})
 	// In a message, a name and a colon lead to a cause and not to a value, so this one is for files alone.
 	yamlValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(` + secretName + `:[ \t]+)[^\s{].*`) })
-	hints     = []string{"pass", "secret", "token", "key", "credentials", "auth", "pwd"}
+	hints     = []string{"pass", "secret", "token", "key", "credential", "auth", "pwd", "_pat", "dsn"}
 )
 
 // A Mask hides the secrets of one input. The zero Mask hides those that show by their shape.

@@ -17,6 +17,7 @@ func TestSecretsAreHidden(t *testing.T) {
 		`http://ops:p@ss/hunter2@proxy.example.com`,
 		`DB_PASSWORD="a \" hunter2"`,
 		`AWS_SECRET_ACCESS_KEY=hunter2`,
+		`GITHUB_PAT="hunter2"`, `LICENSE_KEY=hunter2`, `MY_TOKEN_FOR_X=hunter2`, `PASS=hunter2`,
 		`  password = 'hunter2'`,
 		`  authorization = ['Basic hunter2']`,
 		`{"auths": {"r": {"auth": "hunter2"}}}`,
@@ -31,7 +32,7 @@ func TestSecretsAreHidden(t *testing.T) {
 
 func TestOtherTextIsLeftAlone(t *testing.T) {
 	for _, text := range []string{
-		`"authorization": {`, `registry.example.com:5000/pause@sha256:abc`, `https://example.com:443/a@b`,
+		`"authorization": {`, `PATH="/usr/bin"`, `"key": "dedicated"`, `NO_PROXY=a,b`, `registry.example.com:5000/pause@sha256:abc`, `https://example.com:443/a@b`,
 		`settings.kubernetes.bootstrap-token: want text, not a map`,
 	} {
 		if got := (secrets.Mask{}).Hide(text); got != text {
