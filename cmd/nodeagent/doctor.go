@@ -25,7 +25,7 @@ The exit status is 1 if a check failed.`,
 			if os.Geteuid() != 0 {
 				return errors.New("doctor needs root, to read kubelet's files; use sudo, or `nodeagent status`, which does not")
 			}
-			manager, err := systemd.Connect(cmd.Context())
+			manager, err := systemd.Open()
 			if err != nil {
 				return err
 			}

@@ -22,7 +22,7 @@ const bootstrapProgram, disksProgram = "bootstrap.sh", "setup-local-disks"
 // Bootstrap is a call of bootstrap.sh: it merges the arguments in and sets the node up there and then.
 func Bootstrap(ctx context.Context, args []string, report *progress.Reporter) error {
 	ctx = reporting(ctx, report)
-	return onThisMachine(ctx, report, func(m *machine) error {
+	return onThisMachine(report, func(m *machine) error {
 		if err := m.fetch(ctx); err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func Bootstrap(ctx context.Context, args []string, report *progress.Reporter) er
 // Disks is a call of setup-local-disks.
 func Disks(ctx context.Context, args []string, report *progress.Reporter) error {
 	ctx = reporting(ctx, report)
-	return onThisMachine(ctx, report, func(m *machine) error {
+	return onThisMachine(report, func(m *machine) error {
 		if err := m.fetch(ctx); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
@@ -95,7 +96,11 @@ func (m *machine) setUpDisks(ctx context.Context, layout disks.Layout) error {
 	if len(layout.Commands()) == 0 {
 		return nil
 	}
-	return m.report.Step("set up disks", func() error { return disks.Apply(ctx, layout, m.services.Release) })
+	// The same services use every folder, and each question about one makes systemd read its unit.
+	release := sync.OnceValue(func() error { return m.services.Release(ctx, node.KubeletDir) })
+	return m.report.Step("set up disks", func() error {
+		return disks.Apply(ctx, layout, func(context.Context, string) error { return release() })
+	})
 }
 
 func (m *machine) writeFinal(ctx context.Context, p plan.Plan) error {

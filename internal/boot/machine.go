@@ -59,12 +59,12 @@ func newMachine(root string, report *progress.Reporter) (*machine, error) {
 }
 
 // onThisMachine calls do with systemd at hand.
-func onThisMachine(ctx context.Context, report *progress.Reporter, do func(*machine) error) error {
+func onThisMachine(report *progress.Reporter, do func(*machine) error) error {
 	m, err := newMachine("/", report)
 	if err != nil {
 		return err
 	}
-	if m.services.Manager, err = systemd.Connect(ctx); err != nil {
+	if m.services.Manager, err = systemd.Open(); err != nil {
 		return err
 	}
 	defer m.services.Close()

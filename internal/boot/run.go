@@ -35,7 +35,7 @@ func Run(ctx context.Context, report *progress.Reporter) error {
 		if lockErr != nil {
 			return "", lockErr
 		}
-		err = onThisMachine(ctx, report, func(m *machine) error {
+		err = onThisMachine(report, func(m *machine) error {
 			p, err := m.run(ctx)
 			summary = summarize(p)
 			if err != nil && (errors.Is(err, scripts.ErrShuttingDown) || m.services.ShuttingDown(ctx)) {
@@ -94,7 +94,7 @@ func (m *machine) run(ctx context.Context) (plan.Plan, error) {
 }
 
 func (m *machine) prepareForScripts(ctx context.Context, p plan.Plan) error {
-	warmDisks(p)
+	warmDisks(ctx, p)
 	// A file that is on record is final already, or holds an earlier script's edits.
 	editable := lo.Reject(p.Editable(), func(file node.File, _ int) bool { return lo.HasKey(m.remembered.Written, file.Path) })
 	for _, dir := range scriptDirs {

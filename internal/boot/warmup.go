@@ -28,6 +28,7 @@ func (m *machine) warmUp(ctx context.Context) (wait func()) {
 		if status, _ := m.services.Status(ctx, node.ContainerdService); status.Active == "inactive" && !status.Pending {
 			m.startedEarly = m.services.Queue(ctx, node.ContainerdService, false) == nil
 		}
+		m.services.Close()
 	}()
 	return func() { <-done }
 }
@@ -42,4 +43,4 @@ func (m *machine) yieldContainerd(ctx context.Context) error {
 }
 
 // warmDisks loads what the disks will need while scripts run.
-func warmDisks(p plan.Plan) { go disks.Warm(p.Disks) }
+func warmDisks(ctx context.Context, p plan.Plan) { go disks.Warm(ctx, p.Disks) }

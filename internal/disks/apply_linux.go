@@ -51,7 +51,7 @@ func refusal(err error) error {
 func (j *job) mountLocal(ctx context.Context) error {
 	var loading sync.WaitGroup
 	defer loading.Wait()
-	loading.Go(func() { loadModule(ctx, j.Filesystem) })
+	loading.Go(func() { Warm(ctx, j.Layout) })
 
 	disks := probeMembers(ctx, j.Devices)
 	// A lone disk is an array only if setup-local-disks made it one.

@@ -18,4 +18,4 @@ func MountVolumes(context.Context, Layout, func(context.Context, string) error) 
 }
 
 // Warm needs Linux.
-func Warm(Layout) {}
+func Warm(context.Context, Layout) {}

@@ -3,30 +3,27 @@ package disks
 import (
 	"context"
 	"os"
-	"os/exec"
 	"sync"
 
-	"golang.org/x/sys/unix"
+	"github.com/nodeagent/nodeagent/internal/command"
 )
 
 // Warm loads the kernel modules and reads the programs that Apply will need, and touches no disk of the layout.
 // It returns when that is done. A failure only leaves the work to Apply.
-func Warm(l Layout) {
+func Warm(ctx context.Context, l Layout) {
 	if len(l.Devices) == 0 {
 		return
 	}
 	var loading sync.WaitGroup
 	defer loading.Wait()
-	loading.Go(func() { loadModule(context.Background(), l.Filesystem) })
+	loading.Go(func() { loadModule(ctx, l.Filesystem) })
 	programs := []string{"blkid", l.format().program()}
 	if l.isArray() && len(l.Devices) > 1 {
 		programs = append(programs, "mdadm")
-		loading.Go(func() { loadModule(context.Background(), l.Strategy) })
+		loading.Go(func() { loadModule(ctx, l.Strategy) })
 	}
 	for _, program := range programs {
-		if path, err := exec.LookPath(program); err == nil {
-			readAhead(path)
-		}
+		command.ReadAhead(program)
 	}
 }
 
@@ -34,12 +31,5 @@ func Warm(l Layout) {
 func loadModule(ctx context.Context, name string) {
 	if _, err := os.Stat("/sys/module/" + name); err != nil {
 		_ = run(ctx, []string{"modprobe", name})
-	}
-}
-
-func readAhead(path string) {
-	if file, err := os.Open(path); err == nil {
-		_ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_WILLNEED)
-		file.Close()
 	}
 }

@@ -39,7 +39,7 @@ func Prepare(ctx context.Context, report *progress.Reporter) error {
 			return fmt.Errorf("%s is not installed; install it before preparing the image", program)
 		}
 	}
-	manager, err := systemd.Connect(ctx)
+	manager, err := systemd.Open()
 	if err != nil {
 		return err
 	}
@@ -106,8 +106,11 @@ func prepareUnits(ctx context.Context, root Root, services apply.Services) error
 // SupplyKubeletUnit gives kubelet a unit where the image has none.
 func SupplyKubeletUnit(ctx context.Context, services apply.Services) error {
 	path := filepath.Join(host.UnitDir, node.KubeletService)
-	// A unit that is there but not found is masked, which is somebody's choice.
-	if status, err := services.Status(ctx, node.KubeletService); err != nil || status.Found || Root("/").has(path) {
+	// If what is there is a mask, that is somebody's choice.
+	if Root("/").has(path) {
+		return nil
+	}
+	if status, err := services.Status(ctx, node.KubeletService); err != nil || status.Found {
 		return err
 	}
 	if Root("/").Program("kubelet") == "" {

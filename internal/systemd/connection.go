@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
+	godbus "github.com/godbus/dbus/v5"
+	"golang.org/x/sys/unix"
 
 	"github.com/nodeagent/nodeagent/internal/retry"
 )
@@ -23,30 +27,47 @@ type Manager struct {
 // reconnect paces the attempts while systemd is away.
 var reconnect = retry.Backoff{First: 50 * time.Millisecond, Max: time.Second}
 
-// Connect uses systemd's private socket, which is there before the D-Bus daemon is.
-func Connect(ctx context.Context) (*Manager, error) {
-	m := new(Manager)
-	if _, err := m.connection(ctx); err != nil {
-		return nil, fmt.Errorf("connect to systemd, which needs root: %w", err)
+// privateSocket is there before the D-Bus daemon is.
+const privateSocket = "/run/systemd/private"
+
+// Open checks that systemd can be reached, and leaves connecting to the first call. systemd tells each client
+// of every change to every unit, which during a boot keeps both sides busy.
+func Open() (*Manager, error) {
+	if err := unix.Access(privateSocket, unix.W_OK); err != nil {
+		return nil, fmt.Errorf("connect to systemd, which needs root: %s: %w", privateSocket, err)
 	}
-	return m, nil
+	return new(Manager), nil
 }
 
-// Close ends the connection.
+// Close ends the connection. A later call makes another.
 func (m *Manager) Close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.conn.Close()
+	if m.conn != nil {
+		m.conn.Close()
+		m.conn = nil
+	}
 }
 
-func (m *Manager) connection(ctx context.Context) (*dbus.Conn, error) {
+func dial() (*godbus.Conn, error) {
+	conn, err := godbus.Dial("unix:path=" + privateSocket)
+	if err != nil {
+		return nil, err
+	}
+	if err := conn.Auth([]godbus.Auth{godbus.AuthExternal(strconv.Itoa(os.Getuid()))}); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
+
+func (m *Manager) connection() (*dbus.Conn, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.conn != nil && m.conn.Connected() {
 		return m.conn, nil
 	}
-	// The connection outlives a signal: the agent still asks whether the machine is shutting down.
-	conn, err := dbus.NewSystemdConnectionContext(context.WithoutCancel(ctx))
+	// The library dials once for calls and again for signals. One socket does for both.
+	conn, err := dbus.NewConnection(sync.OnceValues(dial))
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +81,7 @@ func (m *Manager) connection(ctx context.Context) (*dbus.Conn, error) {
 // call runs do, and runs it again if systemd hangs up meanwhile. Errors begin with what.
 func call[T any](ctx context.Context, m *Manager, what string, patience time.Duration, do func(context.Context, *dbus.Conn) (T, error)) (T, error) {
 	return retry.Do(ctx, retry.Policy{Timeout: patience}, what, func(ctx context.Context) (result T, err error) {
-		conn, err := m.connection(ctx)
+		conn, err := m.connection()
 		if err != nil {
 			return result, reconnect.Again(err)
 		}
