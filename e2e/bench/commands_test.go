@@ -138,10 +138,10 @@ func bootstrapInstallation(t *testing.T) (helpers, image files) {
 		"/var/lib/kubelet/kubeconfig": beside("kubelet-kubeconfig"),
 		"/etc/eks/eni-max-pods.txt":   beside("../../shared/runtime/eni-max-pods.txt"),
 	}
-	for _, name := range strings.Fields("imds mount-bpf-fs private-dns-name provider-id vercmp") {
+	for name := range strings.FieldsSeq("imds mount-bpf-fs private-dns-name provider-id vercmp") {
 		helpers[name] = beside("bin/" + name)
 	}
-	for _, path := range strings.Fields(`/etc/eks/bootstrap.sh /etc/eks/get-ecr-uri.sh /etc/kubernetes/kubelet/kubelet-config.json
+	for path := range strings.FieldsSeq(`/etc/eks/bootstrap.sh /etc/eks/get-ecr-uri.sh /etc/kubernetes/kubelet/kubelet-config.json
 		/etc/eks/containerd/containerd-config.toml /etc/eks/containerd/kubelet-containerd.service /etc/eks/containerd/sandbox-image.service`) {
 		image[path] = beside(filepath.Base(path))
 	}
