@@ -141,7 +141,8 @@ func (m *Machine) shutDown(verb string) {
 // WaitStartup returns when systemd has finished the jobs of the boot, well or badly.
 func (m *Machine) WaitStartup() {
 	m.t.Helper()
-	m.Try("systemctl is-system-running --wait")
+	// systemctl misses the end if systemd re-executes meanwhile, so it is asked afresh now and then.
+	m.Try("while timeout 20 systemctl is-system-running --wait; (($? == 124)); do :; done")
 }
 
 // WaitAgent returns nodeagent's status once its boot has ended, well or badly.
