@@ -64,7 +64,7 @@ func NewOn(m Machine) (*Client, error) {
 func (c *Client) fetch(ctx context.Context, r resource, check verdict) ([]byte, error) {
 	watch := watcher{outage: &c.outage}
 	defer watch.leave()
-	return retry.Do(ctx, policy, "fetch "+string(r), func(attemptCtx context.Context) ([]byte, error) {
+	return retry.Do(ctx, policy, "fetch "+r.path, func(attemptCtx context.Context) ([]byte, error) {
 		body, err := c.request(attemptCtx, r)
 		for unreachable(err) && watch.sitOut(attemptCtx) {
 			body, err = c.request(attemptCtx, r)

@@ -6,99 +6,80 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// tokenSeconds is the longest life that IMDS gives a token.
-const tokenSeconds = "21600"
-
-// An endpoint is one address of IMDS, with the session token that it gave.
+// endpoint has an SDK client of its own, because the SDK asks for tokens at the address that
+// the client was made with, whatever a call's options say.
 type endpoint struct {
-	url       string
-	transport http.RoundTripper // which follows no redirect
-	// token holds the token, or "". Only the request that has taken it out may ask for a new one.
-	token chan string
+	url string
+	sdk *sdk.Client
 }
 
+// exchange is the last HTTP request that the SDK made for a read. The SDK's errors
+// cannot be unwrapped when that was the request for a token, so we note what happened ourselves.
+type exchange struct {
+	method string
+	status int
+	err    error
+}
+
+type exchangeKey struct{}
+
 func newEndpoint(url string, transport http.RoundTripper) endpoint {
-	e := endpoint{url, transport, make(chan string, 1)}
-	e.token <- ""
-	return e
+	send := func(request *http.Request) (*http.Response, error) {
+		response, err := transport.RoundTrip(request) // which follows no redirect
+		last := request.Context().Value(exchangeKey{}).(*exchange)
+		*last = exchange{method: request.Method, err: err}
+		if err == nil {
+			last.status = response.StatusCode
+		}
+		return response, err
+	}
+	return endpoint{url, sdk.New(sdk.Options{
+		Endpoint:              url,
+		HTTPClient:            smithyhttp.ClientDoFunc(send),
+		Retryer:               aws.NopRetryer{},
+		EnableFallback:        aws.FalseTernary,
+		DisableDefaultTimeout: true,
+		// AWS_EC2_METADATA_DISABLED is set to steer other programs' credentials; a boot cannot do without IMDS.
+		ClientEnableState: sdk.ClientEnabled,
+	})}
 }
 
 // read makes one attempt. Its error says whether to try again, unless the endpoint was unreachable.
 func (e endpoint) read(ctx context.Context, r resource) ([]byte, error) {
-	token, err := e.session(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	body, status, err := e.send(ctx, http.MethodGet, string(r), "X-Aws-Ec2-Metadata-Token", token)
-	if status == http.StatusUnauthorized {
-		_, _ = e.session(ctx, token) // if this fails, so will the next attempt, which says why
-	}
-	return body, err
-}
-
-// session returns the shared token, asking for one if there is none or it is the expired one.
-func (e endpoint) session(ctx context.Context, expired string) (token string, err error) {
-	select {
-	case token = <-e.token:
-		defer func() { e.token <- token }()
-	case <-ctx.Done():
-		return "", e.silence(ctx, ctx.Err())
-	}
-	if token != "" && token != expired {
-		return token, nil
-	}
-	body, _, err := e.send(ctx, http.MethodPut, "api/token", "X-Aws-Ec2-Metadata-Token-Ttl-Seconds", tokenSeconds)
-	return string(body), err
-}
-
-func (e endpoint) send(ctx context.Context, method, path, header, value string) (body []byte, status int, err error) {
-	address, err := url.JoinPath(e.url, "latest", (&url.URL{Path: path}).EscapedPath())
-	if err != nil {
-		return nil, 0, err
-	}
-	request, err := http.NewRequestWithContext(ctx, method, address, nil)
-	if err != nil {
-		return nil, 0, err
-	}
-	request.Header.Set(header, value)
-	response, err := e.transport.RoundTrip(request)
-	if err == nil {
-		defer response.Body.Close()
-		body, err = io.ReadAll(response.Body)
-	}
+	var last exchange
+	content, err := r.read(context.WithValue(ctx, exchangeKey{}, &last), e.sdk)
 	switch {
-	case err != nil:
-		return nil, 0, e.silence(ctx, err)
-	case response.StatusCode != http.StatusOK:
-		return nil, response.StatusCode, e.refusal(method, response.StatusCode)
-	}
-	return body, response.StatusCode, nil
-}
-
-func (e endpoint) silence(ctx context.Context, err error) error {
-	switch {
-	case unreachable(err):
-		return err
+	case err == nil:
+		return io.ReadAll(content) // the SDK has it in memory
+	case unreachable(last.err):
+		return nil, last.err
+	case last.status >= http.StatusMultipleChoices:
+		return nil, e.refusal(last)
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return reconnect.Again(fmt.Errorf("no answer from IMDS at %s", e.url))
+		return nil, reconnect.Again(fmt.Errorf("no answer from IMDS at %s", e.url))
+	case last.err != nil:
+		err = last.err
 	}
-	return reconnect.Again(fmt.Errorf("no usable answer from IMDS at %s: %w", e.url, err))
+	return nil, reconnect.Again(fmt.Errorf("no usable answer from IMDS at %s: %w", e.url, err))
 }
 
-func (e endpoint) refusal(method string, status int) error {
-	err := fmt.Errorf("IMDS at %s answered %d %s", e.url, status, http.StatusText(status))
+func (e endpoint) refusal(x exchange) error {
+	err := fmt.Errorf("IMDS at %s answered %d %s", e.url, x.status, http.StatusText(x.status))
 	switch {
-	case status == http.StatusUnauthorized, // the next attempt gets a new token
-		status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
+	case x.status == http.StatusUnauthorized, // the SDK has dropped the token and will get another
+		x.status == http.StatusRequestTimeout, x.status == http.StatusTooManyRequests, x.status >= http.StatusInternalServerError:
 		return busy.Again(err)
-	case status == http.StatusForbidden:
+	case x.status == http.StatusForbidden:
 		return fmt.Errorf("%w; set HttpEndpoint to enabled in the instance's metadata options", err)
-	case method == http.MethodPut:
+	case x.method == http.MethodPut:
 		return fmt.Errorf("%w to the request for a token; only IMDSv2 is supported", err)
-	case status == http.StatusNotFound:
+	case x.status == http.StatusNotFound:
 		return errAbsent
 	}
 	return err

@@ -15,13 +15,13 @@ import (
 )
 
 const (
-	documentPath    = "dynamic/instance-identity/document"
+	documentPath    = "instance-identity/document"
 	targetStatePath = "autoscaling/target-lifecycle-state"
 )
 
 // UserData returns the instance's user-data as it is served, or nil if there is none.
 func (c *Client) UserData(ctx context.Context) ([]byte, error) {
-	return c.fetch(ctx, "user-data", optional)
+	return c.fetch(ctx, userData(), optional)
 }
 
 // TargetState returns the state that Auto Scaling is taking the instance to, or "" if it has named none.
@@ -56,7 +56,7 @@ func (c *Client) Instance(ctx context.Context) (node.Instance, error) {
 	)
 	// The interface's paths need its MAC, so there are two rounds. Making them equal halves the connections.
 	err := c.gather(ctx, []query{
-		{&document, documentPath, required},
+		{&document, dynamic(documentPath), required},
 		{&mac, metadata("mac"), required},
 		{&in.ZoneID, metadata("placement/availability-zone-id"), optional},
 		{&in.LifeCycle, metadata("instance-life-cycle"), optional},
@@ -89,7 +89,7 @@ func identify(in *node.Instance, document string) error {
 		err = errors.New("it lacks the instance's ID, type, region or zone")
 	}
 	if err != nil {
-		return fmt.Errorf("read %s from IMDS: %w", documentPath, err)
+		return fmt.Errorf("read dynamic/%s from IMDS: %w", documentPath, err)
 	}
 	in.ID, in.Type, in.Region, in.Zone = doc.InstanceID, doc.InstanceType, doc.Region, doc.AvailabilityZone
 	in.IPv4 = routableIPv4(doc.PrivateIP)
