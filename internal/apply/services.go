@@ -92,7 +92,7 @@ func (s Services) StartUnits(ctx context.Context, units []node.Unit) error {
 }
 
 // Release stops what uses the state folders, and keeps kubelet from starting until it is allowed again.
-func (s Services) Release(ctx context.Context, _ string) error {
+func (s Services) Release(ctx context.Context) error {
 	unmark(state.RunDir, mayStart)
 	for _, unit := range nodeServices {
 		if err := s.Stop(ctx, unit); err != nil {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
@@ -77,7 +76,7 @@ func (m *machine) converge(ctx context.Context, call *state.Call) (plan.Plan, er
 // setUpHost carries out the host's settings, and writes more files with them.
 func (m *machine) setUpHost(ctx context.Context, p plan.Plan, more []node.File) error {
 	// Volumes come first, as the files may belong on them.
-	if err := disks.MountVolumes(ctx, p.Disks, m.services.Release); err != nil {
+	if err := disks.MountVolumes(ctx, p.Disks, m.diskHost()); err != nil {
 		return err
 	}
 	if files := slices.Concat(p.Host.Files, more); len(files) > 0 {
@@ -96,11 +95,11 @@ func (m *machine) setUpDisks(ctx context.Context, layout disks.Layout) error {
 	if len(layout.Commands()) == 0 {
 		return nil
 	}
-	// The same services use every folder, and each question about one makes systemd read its unit.
-	release := sync.OnceValue(func() error { return m.services.Release(ctx, node.KubeletDir) })
-	return m.report.Step("set up disks", func() error {
-		return disks.Apply(ctx, layout, func(context.Context, string) error { return release() })
-	})
+	return m.report.Step("set up disks", func() error { return disks.Apply(ctx, layout, m.diskHost()) })
+}
+
+func (m *machine) diskHost() disks.Host {
+	return disks.Host{Release: m.services.Release, Warnf: m.report.Warnf}
 }
 
 func (m *machine) writeFinal(ctx context.Context, p plan.Plan) error {

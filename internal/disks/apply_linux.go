@@ -21,19 +21,20 @@ import (
 // A job is one run over the disks. It knows whether it has written to any, so that a failure can say so.
 type job struct {
 	Layout
+	Host
 	wrote atomic.Bool
 }
 
-// Apply makes or finds the local filesystems, mounts them, and moves the binds, calling release
-// for each folder first. What is already so is left alone. Callers must not overlap.
-func Apply(ctx context.Context, l Layout, release func(ctx context.Context, dir string) error) error {
+// Apply makes or finds the local filesystems, mounts them, and moves the binds.
+// What is already so is left alone. Callers must not overlap.
+func Apply(ctx context.Context, l Layout, host Host) error {
+	j := &job{Layout: l, Host: host}
 	if len(l.Devices) > 0 {
-		j := &job{Layout: l}
 		if err := j.mountLocal(ctx); err != nil {
 			return j.explain("instance store", err)
 		}
 	}
-	return l.bindAll(ctx, release)
+	return j.bindAll(ctx)
 }
 
 func (j *job) explain(subject string, err error) error {

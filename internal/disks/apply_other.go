@@ -8,12 +8,12 @@ import (
 )
 
 // Apply needs Linux.
-func Apply(context.Context, Layout, func(context.Context, string) error) error {
+func Apply(context.Context, Layout, Host) error {
 	return errors.ErrUnsupported
 }
 
 // MountVolumes needs Linux.
-func MountVolumes(context.Context, Layout, func(context.Context, string) error) error {
+func MountVolumes(context.Context, Layout, Host) error {
 	return errors.ErrUnsupported
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -109,7 +108,7 @@ func (j *job) mountRunning(ctx context.Context, disks []probe) error {
 	used, unused := lo.FilterReject(disks, func(p probe, _ int) bool { return p.member != nil && p.member.running })
 	array, size := used[0].holders[0], used[0].member.disks
 	if len(used) < size || len(unused) > 0 {
-		slog.WarnContext(ctx, fmt.Sprintf("array %s was made of %d disks, and runs on %d of the %d that are here: %s", array, size, len(used), len(disks), names(used)))
+		j.Warnf("array %s was made of %d disks, and runs on %d of the %d that are here: %s", array, size, len(used), len(disks), names(used))
 	}
 	return j.mountEach(ctx, probeAll(ctx, array), true)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,20 +23,22 @@ type move struct {
 	beneath []string
 }
 
-func (l Layout) bindAll(ctx context.Context, release func(context.Context, string) error) error {
+func (j *job) bindAll(ctx context.Context) error {
 	var moves []move
-	for _, dir := range l.Binds {
-		needed, err := l.needsBind(ctx, dir)
+	for _, dir := range j.Binds {
+		needed, err := j.needsBind(dir)
 		if err == nil && needed {
-			moves = append(moves, move{dir: resolved(dir), source: l.bindSource(dir)})
-			err = release(ctx, dir)
+			moves = append(moves, move{dir: resolved(dir), source: j.bindSource(dir)})
 		}
 		if err != nil {
-			return fmt.Errorf("move %s to %s: %w", dir, l.bindHome(), err)
+			return fmt.Errorf("move %s to %s: %w", dir, j.bindHome(), err)
 		}
 	}
 	if len(moves) == 0 {
 		return nil
+	}
+	if err := j.Release(ctx); err != nil {
+		return err
 	}
 	mounts, err := mountinfo.GetMounts(nil)
 	if err != nil {
@@ -46,8 +47,8 @@ func (l Layout) bindAll(ctx context.Context, release func(context.Context, strin
 	for i := range moves {
 		moves[i].beneath = outermost(mounts, moves[i].dir)
 	}
-	if err := copyAll(ctx, l.bindHome(), moves); err != nil {
-		return fmt.Errorf("copy to %s: %w; the originals are unchanged", l.bindHome(), err)
+	if err := copyAll(ctx, j.bindHome(), moves); err != nil {
+		return fmt.Errorf("copy to %s: %w; the originals are unchanged", j.bindHome(), err)
 	}
 	for _, m := range moves {
 		if err := m.bind(); err != nil {
@@ -57,12 +58,12 @@ func (l Layout) bindAll(ctx context.Context, release func(context.Context, strin
 	return nil
 }
 
-func (l Layout) needsBind(ctx context.Context, dir string) (bool, error) {
+func (j *job) needsBind(dir string) (bool, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return false, err
 	}
 	var home, aboveHome, own, parent unix.Stat_t
-	if err := errors.Join(unix.Stat(l.bindHome(), &home), unix.Stat(l.bindHome()+"/..", &aboveHome), unix.Stat(dir, &own), unix.Stat(dir+"/..", &parent)); err != nil {
+	if err := errors.Join(unix.Stat(j.bindHome(), &home), unix.Stat(j.bindHome()+"/..", &aboveHome), unix.Stat(dir, &own), unix.Stat(dir+"/..", &parent)); err != nil {
 		return false, err
 	}
 	switch {
@@ -71,7 +72,7 @@ func (l Layout) needsBind(ctx context.Context, dir string) (bool, error) {
 	case own.Dev == home.Dev:
 		return false, nil
 	case own.Dev != parent.Dev:
-		slog.WarnContext(ctx, fmt.Sprintf("%s has a filesystem of its own, so it stays there instead of moving to %s", dir, l.bindHome()))
+		j.Warnf("%s has a filesystem of its own, so it stays there instead of moving to %s", dir, j.bindHome())
 		return false, nil
 	}
 	return true, nil

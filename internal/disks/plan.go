@@ -5,6 +5,7 @@ package disks
 
 import (
 	"cmp"
+	"context"
 	"path"
 	"slices"
 	"strconv"
@@ -38,6 +39,13 @@ type Layout struct {
 	// Binds are the folders that move onto the volume with ContainerDirs, or else onto the array.
 	Binds   []string
 	Volumes []node.Volume
+}
+
+// Host is what work on the disks needs of the rest of the machine.
+type Host struct {
+	// Release stops the services that use the state folders, before one is moved or covered.
+	Release func(context.Context) error
+	Warnf   func(format string, args ...any)
 }
 
 // Plan lays the input out over the instance-store devices that the machine has.

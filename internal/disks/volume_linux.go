@@ -14,19 +14,18 @@ import (
 )
 
 // MountVolumes waits for the named volumes, judges them all, formats the blank ones and mounts each.
-// release is called for a container folder that a volume is about to cover.
-func MountVolumes(ctx context.Context, l Layout, release func(ctx context.Context, dir string) error) error {
+func MountVolumes(ctx context.Context, l Layout, host Host) error {
 	if len(l.Volumes) == 0 {
 		return nil
 	}
-	j := &job{Layout: l}
-	if err := j.mountVolumes(ctx, release); err != nil {
+	j := &job{Layout: l, Host: host}
+	if err := j.mountVolumes(ctx); err != nil {
 		return j.explain("volumes", err)
 	}
 	return nil
 }
 
-func (j *job) mountVolumes(ctx context.Context, release func(context.Context, string) error) error {
+func (j *job) mountVolumes(ctx context.Context) error {
 	devices, err := awaitVolumes(ctx, j.Volumes)
 	if err != nil {
 		return err
@@ -43,7 +42,7 @@ func (j *job) mountVolumes(ctx context.Context, release func(context.Context, st
 		return err
 	}
 	for i, v := range j.Volumes {
-		if err := j.mountVolume(ctx, devices[i], v, release); err != nil {
+		if err := j.mountVolume(ctx, devices[i], v); err != nil {
 			return err
 		}
 	}
@@ -62,7 +61,7 @@ func judgeVolume(p probe, v node.Volume) (action, error) {
 	return next, checkFree(v.Path, p.device)
 }
 
-func (j *job) mountVolume(ctx context.Context, device string, v node.Volume, release func(context.Context, string) error) error {
+func (j *job) mountVolume(ctx context.Context, device string, v node.Volume) error {
 	p := probeAll(ctx, device)[0]
 	next, err := judgeVolume(p, v)
 	if err != nil || slices.Contains(p.mounts, resolved(v.Path)) {
@@ -73,11 +72,9 @@ func (j *job) mountVolume(ctx context.Context, device string, v node.Volume, rel
 			return err
 		}
 	}
-	for _, dir := range stateDirs {
-		if within(dir, v.Path) {
-			if err := release(ctx, dir); err != nil {
-				return err
-			}
+	if slices.ContainsFunc(stateDirs, func(dir string) bool { return within(dir, v.Path) }) {
+		if err := j.Release(ctx); err != nil {
+			return err
 		}
 	}
 	if err := os.MkdirAll(v.Path, 0o755); err != nil {

@@ -67,7 +67,7 @@ func Prepare(ctx context.Context, report *progress.Reporter) error {
 }
 
 func clearInstance(ctx context.Context, services apply.Services) error {
-	if err := services.Release(ctx, node.KubeletDir); err != nil {
+	if err := services.Release(ctx); err != nil {
 		return err
 	}
 	return state.Store{Root: "/"}.Update(ctx, func(s *state.State) error { return apply.Forget("/", s, "") })
