@@ -48,6 +48,7 @@ func (r Root) Probe(ctx context.Context) (node.Image, error) {
 		APT:           r.has("/etc/apt/apt.conf.d"),
 		NVIDIAGPU:     r.hasNVIDIADevice(),
 		NVIDIARuntime: r.has("/usr/bin/nvidia-container-runtime"),
+		Unpigz:        r.has("/usr/bin/unpigz"),
 		SOCI:          r.Program("soci-snapshotter-grpc") != "",
 		ECRPlugin:     r.has(kubelet.ECRPluginPath) && plugin != node.AgentPath && plugin != removedPlugin,
 		PauseArchive:  r.has(containerd.PauseArchive),

@@ -86,7 +86,6 @@ func TestChecksOfTheMachine(t *testing.T) {
 		{34, nil, "{disks: {strategy: raid0}, kubelet: {flags: [--root-dir=/data]}}", "warning", "local disks"},
 		{34, nil, "kubelet: {flags: [--config=/etc/mine.json]}", "warning", "would not read"},
 		{34, nil, "kubelet: {flags: [--kubeconfig=/etc/mine]}", "warning", "unless something else writes /etc/mine"},
-		{34, nil, "{containerd: {config: ['SystemdCgroup = false']}, kubelet: {config: {cgroupDriver: cgroupfs}}}", "ok", ""},
 		{34, nil, "kubelet: {mode: standalone, config: {authorization: {mode: Webhook}}}", "error", "standalone mode has none"},
 		{34, v1, "kubelet: {config: {memorySwap: {swapBehavior: LimitedSwap}}}", "error", "needs cgroup v2"},
 		{34, nil, "kubelet: {flags: [" + strings.Repeat("--a ", 30_000) + "]}", "error", "past the limit of 100 KiB"},

@@ -101,11 +101,6 @@ func (p planner) judgeRuntime(config *tree.Value) {
 	if v := chosen(config, "containerRuntimeEndpoint"); strings.Contains(v.AsText(), "dockershim") {
 		p.findings.Errorf(v.At, "kubelet's containerRuntimeEndpoint names dockershim, which went in 1.24; remove it, to use %s", runtimeEndpoint)
 	}
-	containerd := p.spec.Containerd
-	setsDriver := containerd.ConfigFile.Set || slices.ContainsFunc(containerd.Config, func(t node.Text) bool { return strings.Contains(t.Value, "SystemdCgroup") })
-	if v := chosen(config, "cgroupDriver"); v.AsText() == "cgroupfs" && !setsDriver {
-		p.findings.Warnf(v.At, "kubelet's cgroupDriver is cgroupfs and containerd's is systemd, so pods may fail to start; remove it, or set containerd's SystemdCgroup to false")
-	}
 }
 
 // judgeMembership reports settings with which kubelet runs, but is no sound member of an EKS cluster.

@@ -145,7 +145,7 @@ type Containerd struct {
 	PauseImage      Text                          `json:"pauseImage" doc:"The sandbox image."`
 	FastImagePull   Switch                        `json:"fastImagePull" doc:"Use the SOCI snapshotter on instances that are large enough."`
 
-	// ConfigFile is a file on the node that replaces the defaults, as bootstrap.sh's option does.
+	// ConfigFile names one more TOML text, on the node, as bootstrap.sh's option does.
 	ConfigFile Text `json:"-"`
 }
 
