@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nodeagent/nodeagent/internal/apply"
+	"github.com/nodeagent/nodeagent/internal/disks"
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/image"
 	"github.com/nodeagent/nodeagent/internal/imds"
@@ -33,6 +34,7 @@ const (
 	briefly = 10 * time.Second
 	// lockPatience outlasts the deadlines of the process that holds the lock.
 	lockPatience = 30 * time.Minute
+	diskPatience = 5 * time.Second
 )
 
 // A machine is one process's view of the instance. run, bootstrap and disks each have their own.
@@ -43,10 +45,11 @@ type machine struct {
 	metadata *imds.Client
 	services apply.Services
 
-	userData []byte
-	input    input.Input
-	findings finding.List // from reading the user-data
-	facts    node.Facts
+	userData  []byte
+	input     input.Input
+	findings  finding.List // from reading the user-data
+	facts     node.Facts
+	fetchedAt time.Time
 	// remembered is this instance's state when it was last read.
 	remembered state.State
 	// startedEarly is set when containerd runs only because warmUp guessed that it could.
@@ -91,6 +94,7 @@ func (m *machine) fetch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	m.fetchedAt = time.Now()
 	m.facts.Capacity, _ = instancetype.Lookup(m.facts.Instance.Type)
 	m.input = input.Read([]input.File{{Name: "user-data", Data: m.userData}}, input.Options{Launched: true}, &m.findings)
 	m.report.HideSecretsOf(m.input.Spec)
@@ -161,7 +165,23 @@ func (m *machine) look(ctx context.Context, layers input.Layers, call *state.Cal
 	layers.UserData, layers.Calls = m.input.Spec, readCalls(calls, &f)
 	spec := layers.Merge(os.DirFS(m.root), &f)
 	m.report.HideSecretsOf(spec)
+	if spec.Disks.Strategy.Or(node.StrategyNone) != node.StrategyNone {
+		m.awaitLocalDisks()
+	}
 	return spec, f, nil
+}
+
+// awaitLocalDisks gives the kernel time to find all of the type's disks, lest an array be made of the first few.
+func (m *machine) awaitLocalDisks() {
+	found, want := &m.facts.Image.LocalDisks, m.facts.Capacity.NVMeDisks
+	// The bound counts from the fetch, so that a disk which never comes delays only the first look.
+	for len(*found) < want && time.Since(m.fetchedAt) < diskPatience {
+		time.Sleep(50 * time.Millisecond)
+		*found, _ = disks.Discover(m.root)
+	}
+	if len(*found) < want {
+		m.report.Warnf("%s has %d instance-store disks, and %d are here", m.facts.Instance.Type, want, len(*found))
+	}
 }
 
 // check reports a plan's findings, and returns its errors as one.
