@@ -94,7 +94,6 @@ func (m *machine) run(ctx context.Context) (plan.Plan, error) {
 }
 
 func (m *machine) prepareForScripts(ctx context.Context, p plan.Plan) error {
-	warmDisks(ctx, p)
 	// A file that is on record is final already, or holds an earlier script's edits.
 	editable := lo.Reject(p.Editable(), func(file node.File, _ int) bool { return lo.HasKey(m.remembered.Written, file.Path) })
 	for _, dir := range scriptDirs {

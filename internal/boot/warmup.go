@@ -4,10 +4,17 @@ import (
 	"bytes"
 	"context"
 	"os"
+	"runtime"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/nodeagent/nodeagent/examples"
+	"github.com/nodeagent/nodeagent/internal/command"
 	"github.com/nodeagent/nodeagent/internal/containerd"
 	"github.com/nodeagent/nodeagent/internal/disks"
+	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/image"
+	"github.com/nodeagent/nodeagent/internal/input"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/plan"
 )
@@ -19,6 +26,7 @@ func (m *machine) warmUp(ctx context.Context) (wait func()) {
 	go func() {
 		defer close(done)
 		probed, err := image.Root(m.root).Probe(ctx)
+		go loadAhead(ctx, probed)
 		// With no local disks, containerd's folder stays where it is, and the baked config is likely the final one.
 		// cloud-init may be mounting over that folder already.
 		config, _ := os.ReadFile(containerd.ConfigPath)
@@ -33,6 +41,22 @@ func (m *machine) warmUp(ctx context.Context) (wait func()) {
 	return func() { <-done }
 }
 
+// loadAhead brings in what the boot will probably need, in the order of need. It changes no file and no disk.
+func loadAhead(ctx context.Context, probed node.Image) {
+	// Planning the example pages in the code, and builds the tables, that the real plan will use.
+	var f finding.List
+	example := input.Read([]input.File{{Name: "example", Data: examples.BuiltIn}}, input.Options{Launched: true}, &f)
+	plan.Draft(example.Spec, plan.Sample("m5.large", probed, &f), f)
+
+	disks.Warm(ctx, disks.Plan(node.Disks{Strategy: node.Text{Value: node.StrategyRAID0, Set: true}}, probed.LocalDisks, &f))
+
+	// These are large, so they get only the processor time that the boot leaves over. The thread ends with the goroutine.
+	runtime.LockOSThread()
+	_ = unix.Setpriority(unix.PRIO_PROCESS, 0, 19)
+	command.ReadAhead("containerd")
+	command.ReadAhead("kubelet")
+}
+
 // yieldContainerd makes way for scripts, which may edit containerd's config or mount over its folder
 // and expect it to start after them.
 func (m *machine) yieldContainerd(ctx context.Context) error {
@@ -41,6 +65,3 @@ func (m *machine) yieldContainerd(ctx context.Context) error {
 	}
 	return nil
 }
-
-// warmDisks loads what the disks will need while scripts run.
-func warmDisks(ctx context.Context, p plan.Plan) { go disks.Warm(ctx, p.Disks) }
