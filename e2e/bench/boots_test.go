@@ -5,7 +5,10 @@ package bench
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeagent/nodeagent/e2e/vm"
 )
@@ -56,10 +59,21 @@ func live(t *testing.T, m *vm.Machine) (l life) {
 	const work = `cat /var/tmp/ran; findmnt -no FSTYPE /var/lib/kubelet | tail -n 1; grep -o 'active raid0' /proc/mdstat`
 	l.first = observe(t, m, "")
 	m.Expect(work, "ran\nxfs\nactive raid0")
-	m.Run("systemd-run --on-active=100ms --timer-property=AccuracySec=1ms systemctl reboot")
+	restart(t, m)
 	l.again = observe(t, m, l.first.bootID)
 	m.Expect(work, "ran\nxfs\nactive raid0")
 	return l
+}
+
+// restart keeps every disk and starts a new QEMU. One that has been reset stalls for seconds before systemd starts.
+func restart(t *testing.T, m *vm.Machine) {
+	t.Helper()
+	m.Run("systemd-run --on-active=100ms --timer-property=AccuracySec=1ms systemctl poweroff")
+	vm.Eventually(t, "the machine to power off", func() error {
+		return lo.Validate(strings.Contains(m.Console(), "Power down"), "it is still on")
+	})
+	m.PowerCut()
+	m.Start()
 }
 
 func boot(t *testing.T, results *table) {

@@ -92,5 +92,5 @@ func section(lines []string, headings ...string) string {
 func line(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
 func figure(value float64, unit string) string {
-	return fmt.Sprintf("%.*f %s", lo.Ternary(value < 100, 1, 0), value, unit)
+	return fmt.Sprintf("%.*f %s", lo.If(value < 1, 2).ElseIf(value < 100, 1).Else(0), value, unit)
 }
