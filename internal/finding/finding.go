@@ -19,7 +19,7 @@ const (
 	Note    Severity = "note"
 )
 
-// A Finding's message gives the cause, then the cure. It never quotes a secret or a script's body.
+// A Finding gives the cause, then the cure. Its message never quotes a secret or a script's body.
 type Finding struct {
 	Severity Severity
 	At       Pos

@@ -10,7 +10,7 @@ import (
 func TestClosest(t *testing.T) {
 	known := []string{"maxPods", "name", "cidr", "id", "apiServerEndpoint"}
 	for word, want := range map[string]string{
-		"maxPod": "maxPods", "max-pods": "maxPods", "MAXPODS": "maxPods", "nmae": "name", "apiServerEndpiont": "apiServerEndpoint",
+		"maxPod": "maxPods", "max-pods": "maxPods", "MAXPODS": "maxPods", "naem": "name", "apiServerEndpiont": "apiServerEndpoint",
 		"colour": "", "": "", "game-server": "",
 	} {
 		if got := finding.Closest(word, known); got != want {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeagent/nodeagent/internal/dialect/awscli"
 	"github.com/nodeagent/nodeagent/internal/dialect/karpenter"
 	"github.com/nodeagent/nodeagent/internal/dialect/kops"
@@ -31,18 +33,15 @@ var manifestKinds = []string{"NodePool", "EC2NodeClass", "InstanceGroup"}
 
 func (r *reader) documents(part mimeparts.Part, depth int) {
 	docs, _ := tree.ParseYAML(part.Body, part.At, r.findings)
-	read := 0
-	for len(docs) > 0 {
-		doc := docs[0]
-		docs = docs[1:]
-		// kubectl wraps what it gets in a List.
+	// kubectl wraps what it gets in a List.
+	docs = lo.FlatMap(docs, func(doc *tree.Value, _ int) []*tree.Value {
 		if strings.HasSuffix(doc.Get("kind").AsText(), "List") && doc.Get("items").Is(tree.List) {
-			docs = append(doc.Get("items").Items, docs...)
-		} else if r.document(doc, part, depth) {
-			read++
-		} else if read == 0 && len(docs) == 0 {
-			r.findings.Warnf(doc.At, "nothing in this YAML describes a node: want a NodeConfig, Node, NodePool, EC2NodeClass or InstanceGroup")
+			return doc.Get("items").Items
 		}
+		return []*tree.Value{doc}
+	})
+	if read := lo.CountBy(docs, func(doc *tree.Value) bool { return r.document(doc, part, depth) }); read == 0 && len(docs) > 0 {
+		r.findings.Warnf(docs[0].At, "nothing in this YAML describes a node: want a NodeConfig, Node, NodePool, EC2NodeClass or InstanceGroup")
 	}
 }
 

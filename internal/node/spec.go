@@ -8,12 +8,14 @@ import (
 	"github.com/nodeagent/nodeagent/internal/tree"
 )
 
-// The types of a setting. Each knows its origin, and a later source replaces it whole.
-type (
-	Text   = tree.Field[string]
-	Texts  = tree.Field[[]string]
-	Switch = tree.Field[bool]
-)
+// Text is a setting that knows its origin. A later source replaces it.
+type Text = tree.Field[string]
+
+// Texts is a list that a later source replaces whole.
+type Texts = tree.Field[[]string]
+
+// Switch is a setting that is on or off.
+type Switch = tree.Field[bool]
 
 // Spec is what the inputs ask for. Its json tags are the native spelling, the spec of kind: Node.
 type Spec struct {

@@ -41,9 +41,10 @@ func TestJSONEscapes(t *testing.T) {
 }
 
 func TestYAMLMistakes(t *testing.T) {
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x]\n"
+	var bomb strings.Builder
+	bomb.WriteString("a0: &a0 [x, x, x, x, x, x, x, x]\n")
 	for i := 1; i < 12; i++ {
-		bomb += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 8))
+		fmt.Fprintf(&bomb, "a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 8))
 	}
 	for text, want := range map[string]string{
 		"a:\n\tb: 1\n":           "in:2: error: invalid YAML: this line is indented with a tab",
@@ -51,7 +52,7 @@ func TestYAMLMistakes(t *testing.T) {
 		"a: 1\nb: 2\na: 3\n":     "in:3: error: a is given twice, here and on line 1",
 		"a:\u00a01\nb: 2\n":      "no-break space",
 		"a: {{ name }}\n":        "template",
-		bomb:                     "aliases",
+		bomb.String():            "aliases",
 		strings.Repeat("[", 200) + strings.Repeat("]", 200): "deeper",
 		strings.Repeat("#", tree.MaxText+1):                 "1 MiB",
 	} {
@@ -86,8 +87,8 @@ type settings struct {
 
 func TestDecodeReportsEveryMistake(t *testing.T) {
 	var f finding.List
-	got := tree.Decode[settings](parse(t, "nmae: a\nmode: RAID0\ncount: 1\nlist: {a: b}\ninner: {count: lots}\nzebra: 1\n"), "", &f)
-	want := "[in:1: error: nmae: unknown key; did you mean name? " +
+	got := tree.Decode[settings](parse(t, "naem: a\nmode: RAID0\ncount: 1\nlist: {a: b}\ninner: {count: lots}\nzebra: 1\n"), "", &f)
+	want := "[in:1: error: naem: unknown key; did you mean name? " +
 		"in:3: error: count: unknown key here; check the indentation: did you mean inner.count? " +
 		"in:4: error: list: want a list, not a map in:5: error: inner.count: want a whole number, not text " +
 		"in:6: warning: zebra: unknown key, which has no effect; remove it]"
