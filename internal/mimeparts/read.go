@@ -48,6 +48,7 @@ type reader struct {
 	leaves   int
 	frames   int // multiparts, and texts outside their parts
 	budget   int // bytes left to unpack
+	settings int // bytes of YAML and TOML so far
 	refused  bool
 }
 
@@ -202,13 +203,26 @@ func (r *reader) leaf(h header, body span, in scope) {
 		actual = classify(declared, body.trimmed(), r.findings)
 	}
 	in.seen = in.seen && actual == cloudInitType(declared, body.text) && cloudInitCanUse(kindOf(actual), body.text, in.overrun)
-	if body = body.trimmed(); actual == typeArchive {
+	if body = body.trimmed(); !r.countSettings(actual, body) {
+		return
+	}
+	if actual == typeArchive {
 		r.archive(body, in)
 		return
 	}
 	if r.number = body.at.Part; r.count(&r.leaves, body.at) && actual != "" {
 		r.add(h, actual, body, in)
 	}
+}
+
+// countSettings bounds all of an input's YAML and TOML together, as it costs far more to read than to unpack.
+func (r *reader) countSettings(mediaType string, body span) bool {
+	if mediaType == typeArchive || slices.Contains([]Kind{Documents, TOML, CloudConfig}, kindOf(mediaType)) {
+		if r.settings += len(body.text); r.settings > MaxInput {
+			r.refuse(body.at, "the input's YAML and TOML are too large once unpacked: the limit is 1 MiB in all; have a script download large content")
+		}
+	}
+	return !r.refused
 }
 
 func (r *reader) nextNumber(in scope) int {

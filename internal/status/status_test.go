@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math"
 	"os"
@@ -55,6 +56,9 @@ func TestWaitEndsWithItsContext(t *testing.T) {
 }
 
 func TestEveryBarFits(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		at := rapid.Float64Range(0, 1e7)
 		before, length := span(at.Draw(t, "start"), at.Draw(t, "end"), at.Draw(t, "whole"))

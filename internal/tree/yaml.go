@@ -52,7 +52,7 @@ func ParseYAML(text string, at finding.Pos, f *finding.List) (documents []*Value
 
 func tooLarge(text, format string, at finding.Pos, f *finding.List) bool {
 	if len(text) > MaxText {
-		f.Errorf(at, "this %s text is too large: the limit is 1 MiB; split it into parts", format)
+		f.Errorf(at, "this %s text is too large: the limit is 1 MiB; have a script download large content", format)
 	}
 	return len(text) > MaxText
 }
