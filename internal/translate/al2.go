@@ -12,6 +12,7 @@ import (
 	"github.com/nodeagent/nodeagent/internal/kubelet/catalog"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
+	"github.com/nodeagent/nodeagent/internal/words"
 )
 
 // reservedDefaults follows a call whose --kube-reserved names only some resources. The others depend on
@@ -47,7 +48,7 @@ func LowerKubeletConfig(k *node.Kubelet, f *finding.List) (before, after string)
 
 	if config = withoutEmptyMaps(config); config != nil {
 		f.Notef(config.Get(config.Keys()[0]).KeyAt, "kubelet has no flag for %s, so the script edits its config file, and needs jq for that", strings.Join(config.Keys(), ", "))
-		before = fmt.Sprintf("config=%s\njq %s \"$config\" > \"$config.new\" && mv \"$config.new\" \"$config\" || exit 1\n", al2KubeletConfig, quote(". * "+config.String()))
+		before = fmt.Sprintf("config=%s\njq %s \"$config\" > \"$config.new\" && mv \"$config.new\" \"$config\" || exit 1\n", al2KubeletConfig, words.ShellQuote(". * "+config.String()))
 	}
 	return before, after
 }

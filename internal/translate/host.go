@@ -17,6 +17,7 @@ import (
 	"github.com/nodeagent/nodeagent/internal/mimeparts"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
+	"github.com/nodeagent/nodeagent/internal/words"
 )
 
 // hostScriptPath is in a folder that cloud-init runs on every boot, before the ordinary scripts.
@@ -92,7 +93,7 @@ const (
 func hostScript(h node.Host) string {
 	var out strings.Builder
 	out.WriteString(scriptStart)
-	add := func(command, word string) { fmt.Fprintf(&out, "%s -- %s\n", command, quote(word)) }
+	add := func(command, word string) { fmt.Fprintf(&out, "%s -- %s\n", command, words.ShellQuote(word)) }
 	for _, name := range slices.Sorted(maps.Keys(h.Modules)) {
 		if h.Modules[name].Load.Value {
 			add(loadModule, name)

@@ -14,6 +14,7 @@ import (
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
+	"github.com/nodeagent/nodeagent/internal/words"
 )
 
 const (
@@ -140,7 +141,7 @@ func (l *lifter) nested(src *source, stmt *syntax.Stmt, inner node.Text) fate {
 		return removed
 	}
 	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok && rest != inner.Value {
-		src.replace(call.Args[len(call.Args)-1], quote(rest))
+		src.replace(call.Args[len(call.Args)-1], words.ShellQuote(rest))
 	}
 	return kept
 }

@@ -250,5 +250,3 @@ func printed(n syntax.Node) string {
 	_ = syntax.NewPrinter().Print(&out, n) // a builder takes every write
 	return out.String()
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -1,4 +1,4 @@
-// Package words splits and quotes command-line text as systemd does for an unbraced $VARIABLE in ExecStart.
+// Package words splits and quotes command-line text for systemd and for a shell.
 package words
 
 import "strings"
@@ -11,9 +11,9 @@ type Word struct {
 	Offset int // of its first byte in the text that was split
 }
 
-// Split returns the words of a text. Either kind of quote may open anywhere in a word, and a backslash
-// makes the next byte plain, inside quotes too. One before a line break continues the line, as in a
-// unit file. An open quote runs to the end, and closed is then false.
+// Split returns the words of a text, as systemd does for an unbraced $VARIABLE in ExecStart. Either kind
+// of quote may open anywhere in a word, and a backslash makes the next byte plain, inside quotes too. One
+// before a line break continues the line, as in a unit file. An open quote runs to the end, and closed is then false.
 func Split(text string) (words []Word, closed bool) {
 	var word strings.Builder
 	var quote byte
@@ -60,6 +60,9 @@ func Quote(word string) string {
 	}
 	return `"` + escape(word, `"\`) + `"`
 }
+
+// ShellQuote returns text that a shell reads as the one word, with nothing expanded.
+func ShellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 // Assignment returns the line of an EnvironmentFile that gives a variable exactly this value.
 func Assignment(name, value string) string {

@@ -22,6 +22,14 @@ func TestSplit(t *testing.T) {
 	}
 }
 
+func TestShellQuote(t *testing.T) {
+	for word, want := range map[string]string{"": `''`, `$a "b" \c`: `'$a "b" \c'`, "it's": `'it'\''s'`} {
+		if got := ShellQuote(word); got != want {
+			t.Errorf("%q: got %s, want %s", word, got, want)
+		}
+	}
+}
+
 func TestAssignment(t *testing.T) {
 	got := Assignment("A", "--x="+Quote(`a "b" \ $c `+"`d`")+" --y=<5%")
 	if want := `A="--x=\"a \\\"b\\\" \\\\ \$c \` + "`d\\`" + `\" --y=<5%"` + "\n"; got != want {

@@ -10,6 +10,7 @@ import (
 	"github.com/nodeagent/nodeagent/internal/mimeparts"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
+	"github.com/nodeagent/nodeagent/internal/words"
 )
 
 // maxName leaves room for suffixes within a file name's 255 bytes.
@@ -143,6 +144,6 @@ func (r *reader) command(key string, entry *tree.Value) string {
 		return ""
 	}
 	return strings.Join(lo.Map(entry.Items, func(word *tree.Value, _ int) string {
-		return "'" + strings.ReplaceAll(word.AsText(), "'", `'\''`) + "'"
+		return words.ShellQuote(word.AsText())
 	}), " ")
 }
