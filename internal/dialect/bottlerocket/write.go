@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/nodeagent/nodeagent/internal/dialect/leftover"
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
@@ -17,8 +18,7 @@ import (
 // Write returns the node as settings for stock Bottlerocket, with an error for all that they cannot say.
 // Labels and taints must be out of the kubelet flags, and the flags that have a config field in the config.
 func Write(spec node.Spec, f *finding.List) string {
-	w := writer{findings: f}
-	w.left.Merge(spec)
+	w := writer{left: leftover.Of(spec, "Bottlerocket's settings", "another dialect", f), findings: f}
 	w.proxy(alwaysDirect(spec))
 	w.files()
 	w.kubelet()
@@ -27,8 +27,9 @@ func Write(spec node.Spec, f *finding.List) string {
 	w.containerd()
 	w.host()
 	w.storage()
-	w.out.Autoscaling.ShouldWait = move(&w.left.WarmPool)
-	w.refuseTheRest()
+	w.out.Autoscaling.ShouldWait = leftover.Move(&w.left.WarmPool)
+	w.left.RefuseNamed()
+	w.refuseLeaves(tree.Encode(w.left.Spec, finding.Pos{}), "")
 
 	document := tree.NewMap(finding.Pos{})
 	document.Set(tree.Encode(w.out, finding.Pos{}), root)
@@ -36,62 +37,29 @@ func Write(spec node.Spec, f *finding.List) string {
 	return document.TOML()
 }
 
-// A writer moves settings from left to out. What stays behind is refused, so nothing can be forgotten.
+// A writer moves settings from left to out.
 type writer struct {
-	left     node.Spec
+	left     *leftover.Spec
 	out      settings
 	findings *finding.List
-}
-
-// move returns a value and leaves nothing in its place.
-func move[T any](from *T) T {
-	value := *from
-	*from = *new(T)
-	return value
-}
-
-func (w *writer) refuse(at finding.Pos, what string) {
-	w.findings.Errorf(at, "Bottlerocket's settings cannot express %s; remove it, or assemble to another dialect", what)
 }
 
 // refuseLeaves refuses each value that a tree still holds.
 func (w *writer) refuseLeaves(v *tree.Value, prefix string) {
 	eachLeaf(v, "", func(path string, leaf *tree.Value) {
 		if !leaf.IsEmpty() {
-			w.refuse(leaf.At, prefix+path)
+			w.left.Refuse(leaf.At, prefix+path)
 		}
 	})
-}
-
-func (w *writer) refuseTheRest() {
-	for _, script := range move(&w.left.Scripts.Run) {
-		w.refuse(script.Content.At, "the script "+script.Name)
-	}
-	for _, file := range move(&w.left.Host.Files) {
-		w.refuse(file.At, "the file "+file.Path)
-	}
-	for _, unit := range move(&w.left.Host.Units) {
-		w.refuse(unit.At, "the unit "+unit.Name)
-	}
-	for _, volume := range move(&w.left.Disks.Volumes) {
-		w.refuse(volume.At, "the volume "+volume.Device)
-	}
-	for _, work := range w.left.CloudInitWork {
-		w.refuse(work.At, work.What)
-	}
-	if file := w.left.Containerd.ConfigFile; file.Set {
-		w.refuse(file.At, "the containerd config file "+file.Value)
-	}
-	w.refuseLeaves(tree.Encode(w.left, finding.Pos{}), "")
 }
 
 // checkText refuses text that only the node could fill in, or that TOML cannot hold.
 func (w *writer) checkText(path string, v *tree.Value) {
 	switch {
 	case node.IsUnknown(path + v.Text):
-		w.refuse(v.At, "the value of "+node.Display(path)+", which is known only at boot")
+		w.left.Refuse(v.At, "the value of "+node.Display(path)+", which is known only at boot")
 	case !utf8.ValidString(path) || !utf8.ValidString(v.Text):
-		w.refuse(v.At, "the value of "+strings.ToValidUTF8(path, "?")+", which is not UTF-8")
+		w.left.Refuse(v.At, "the value of "+strings.ToValidUTF8(path, "?")+", which is not UTF-8")
 	}
 	for _, item := range v.Items {
 		eachLeaf(item, path, w.checkText)
@@ -107,7 +75,7 @@ func encoded(content node.Text) node.Text {
 
 func (w *writer) cluster() {
 	cluster, k := &w.left.Cluster, &w.out.Kubernetes
-	k.ClusterName, k.APIServer, k.Certificate = move(&cluster.Name), move(&cluster.Endpoint), move(&cluster.CertificateAuthority)
+	k.ClusterName, k.APIServer, k.Certificate = leftover.Move(&cluster.Name), leftover.Move(&cluster.Endpoint), leftover.Move(&cluster.CertificateAuthority)
 	if k.APIServer.Set {
 		k.APIServer.Value = withScheme(k.APIServer.Value)
 	}
@@ -123,13 +91,13 @@ func (w *writer) cluster() {
 	}
 	// Bottlerocket takes the IP family from cluster DNS, and asks EKS when that is not given.
 	cluster.IPFamily = node.Text{}
-	cidr := move(&cluster.ServiceCIDR)
+	cidr := leftover.Move(&cluster.ServiceCIDR)
 	if !cidr.Set || k.Rest["cluster-dns-ip"] != nil {
 		return
 	}
 	services, err := netip.ParsePrefix(strings.TrimSpace(cidr.Value))
 	if err != nil {
-		w.refuse(cidr.At, "the service CIDR "+node.Display(cidr.Value)+", from which no DNS address follows")
+		w.left.Refuse(cidr.At, "the service CIDR "+node.Display(cidr.Value)+", from which no DNS address follows")
 		return
 	}
 	address := services.Masked().Addr()
@@ -149,24 +117,19 @@ func (w *writer) set(table, key string, value *tree.Value) {
 
 func (w *writer) registration() {
 	k := &w.out.Kubernetes
-	refuseFacts := func(value string, at finding.Pos, what string) {
-		if strings.Contains(value, "${") {
-			w.refuse(at, "the instance fact in "+what)
-		}
-	}
-	k.Labels = move(&w.left.Labels)
+	k.Labels = leftover.Move(&w.left.Labels)
 	for _, key := range sortedKeys(k.Labels) {
-		refuseFacts(k.Labels[key].Value, k.Labels[key].At, "label "+key)
+		w.left.RefuseFact(k.Labels[key].Value, k.Labels[key].At, "label "+key)
 	}
 	last := lo.KeyBy(w.left.Taints, func(t node.Taint) [2]string { return [2]string{t.Key, t.Effect} })
 	k.Taints = map[string]node.Texts{}
-	for _, taint := range lo.Uniq(move(&w.left.Taints)) {
+	for _, taint := range lo.Uniq(leftover.Move(&w.left.Taints)) {
 		if taint == last[[2]string{taint.Key, taint.Effect}] {
-			refuseFacts(taint.Value, taint.At, "taint "+taint.Key)
+			w.left.RefuseFact(taint.Value, taint.At, "taint "+taint.Key)
 			k.Taints[taint.Key] = extend(k.Taints[taint.Key], tree.Of([]string{taint.Value + ":" + taint.Effect}, taint.At))
 		}
 	}
-	if from := move(&w.left.NameFrom); from.Set {
+	if from := leftover.Move(&w.left.NameFrom); from.Set {
 		k.HostnameSource = tree.Of(lo.Ternary(from.Value == node.NameFromInstanceID, fromInstanceID, fromPrivateDNS), from.At)
 	}
 }
@@ -174,7 +137,7 @@ func (w *writer) registration() {
 func (w *writer) containerd() {
 	in := &w.left.Containerd
 	var config *tree.Value
-	for _, text := range move(&in.Config) {
+	for _, text := range leftover.Move(&in.Config) {
 		config = tree.Merge(config, tree.ParseTOML(text.Value, text.At, w.findings))
 	}
 	config.Take("version")
@@ -184,10 +147,10 @@ func (w *writer) containerd() {
 		}
 	}
 	w.refuseLeaves(config, "containerd config ")
-	if fast := move(&in.FastImagePull); fast.Set {
+	if fast := leftover.Move(&in.FastImagePull); fast.Set {
 		w.out.Runtime.Snapshotter = tree.Of(lo.Ternary(fast.Value, soci, overlayfs), fast.At)
 	}
-	mirrors, credentials := move(&in.Mirrors), move(&in.Credentials)
+	mirrors, credentials := leftover.Move(&in.Mirrors), leftover.Move(&in.Credentials)
 	w.out.Registry.Mirrors = tree.Encode(lo.Map(sortedKeys(mirrors), func(registry string, _ int) mirror {
 		return mirror{Registry: registry, Endpoints: mirrors[registry]}
 	}), finding.Pos{})

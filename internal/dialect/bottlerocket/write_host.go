@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/nodeagent/nodeagent/internal/dialect/leftover"
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
@@ -15,12 +16,12 @@ import (
 
 func (w *writer) host() {
 	in := &w.left.Host
-	w.out.Kernel.Sysctls = move(&in.Sysctls)
-	w.out.Kernel.Modules = lo.MapValues(move(&in.Modules), func(m node.Module, _ string) module { return module(m) })
-	w.out.DNS = dns{Nameservers: move(&in.Nameservers), Domains: move(&in.Domains)}
-	w.out.Network.Hostname = move(&in.Hostname)
+	w.out.Kernel.Sysctls = leftover.Move(&in.Sysctls)
+	w.out.Kernel.Modules = lo.MapValues(leftover.Move(&in.Modules), func(m node.Module, _ string) module { return module(m) })
+	w.out.DNS = dns{Nameservers: leftover.Move(&in.Nameservers), Domains: leftover.Move(&in.Domains)}
+	w.out.Network.Hostname = leftover.Move(&in.Hostname)
 	in.MountBPF = node.Switch{} // Bottlerocket always mounts it
-	if hosts := move(&in.Hosts); len(hosts) > 0 {
+	if hosts := leftover.Move(&in.Hosts); len(hosts) > 0 {
 		w.out.Network.Hosts = tree.NewList(finding.Pos{}, lo.Map(sortedKeys(hosts), func(address string, _ int) *tree.Value {
 			names := hosts[address]
 			return tree.NewList(names.At, tree.NewString(address, names.At), tree.NewStrings(names.Value, names.At))
@@ -41,7 +42,7 @@ func (w *writer) proxy(implied []string) {
 	if plain := given(w.sharedVariable("HTTP_PROXY")); plain.Set && plain.Value == network.Proxy.Value {
 		w.findings.Warnf(plain.At, "Bottlerocket sends only HTTPS through its proxy, so HTTP_PROXY is left out; check that no registry is reached by plain HTTP")
 	} else if plain.Set {
-		w.refuse(plain.At, "an HTTP_PROXY of its own")
+		w.left.Refuse(plain.At, "an HTTP_PROXY of its own")
 	}
 }
 
@@ -59,7 +60,7 @@ func (w *writer) sharedVariable(name string) node.Text {
 		return cmp.Or(takeFrom(service), takeFrom(service+".service"), common)
 	})
 	if values[0].Value != values[1].Value {
-		w.refuse(cmp.Or(values...).At, "a "+name+" that differs between containerd and kubelet")
+		w.left.Refuse(cmp.Or(values...).At, "a "+name+" that differs between containerd and kubelet")
 	}
 	return values[0]
 }
@@ -100,20 +101,20 @@ func (w *writer) storage() {
 		return
 	}
 	if in.Strategy.Value != node.StrategyRAID0 {
-		strategy := move(&in.Strategy)
-		w.refuse(strategy.At, "the disk strategy "+strategy.Value)
+		strategy := leftover.Move(&in.Strategy)
+		w.left.Refuse(strategy.At, "the disk strategy "+strategy.Value)
 		return
 	}
-	at := move(&in.Strategy).At
+	at := leftover.Move(&in.Strategy).At
 	prepare := storageCommand("init")
-	if filesystem := move(&in.Filesystem); filesystem.Set {
+	if filesystem := leftover.Move(&in.Filesystem); filesystem.Set {
 		prepare = append(prepare, "--filesystem", filesystem.Value)
 	}
-	if devices := move(&in.Devices).Value; len(devices) > 0 {
+	if devices := leftover.Move(&in.Devices).Value; len(devices) > 0 {
 		prepare = slices.Concat(prepare, []string{"--disks"}, devices)
 	}
 	commands := []node.Texts{tree.Of(prepare, at)}
-	if bind := w.bindCommand(move(&in.Binds), move(&in.Unbound), at); bind != nil {
+	if bind := w.bindCommand(leftover.Move(&in.Binds), leftover.Move(&in.Unbound), at); bind != nil {
 		commands = append(commands, tree.Of(bind, at))
 	}
 	// Karpenter's name, so that its own command replaces this one instead of following it.
@@ -129,7 +130,7 @@ func (w *writer) bindCommand(binds, unbound node.Texts, at finding.Pos) []string
 	allowed := []string{node.KubeletDir, node.ContainerdDir, node.PodLogsDir, node.SOCIDir}
 	dirs := lo.Without(binds.Or(allowed), unbound.Value...)
 	for _, dir := range lo.Without(dirs, allowed...) {
-		w.refuse(binds.At, "a bind of "+dir)
+		w.left.Refuse(binds.At, "a bind of "+dir)
 	}
 	if len(dirs) == 0 {
 		return nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/nodeagent/nodeagent/internal/dialect/leftover"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
 )
@@ -21,30 +22,30 @@ func (w *writer) kubelet() {
 	in, k := &w.left.Kubelet, &w.out.Kubernetes
 	w.kubeletFlags()
 	w.podCount()
-	w.kubeletConfig(move(&in.Config))
-	k.Providers = lo.MapValues(move(&in.CredentialProviders), func(p node.CredentialProvider, _ string) provider {
+	w.kubeletConfig(leftover.Move(&in.Config))
+	k.Providers = lo.MapValues(leftover.Move(&in.CredentialProviders), func(p node.CredentialProvider, _ string) provider {
 		p.Enabled = tree.Of(p.Enabled.Or(true), p.Enabled.At)
 		return provider(p)
 	})
-	if k.BootstrapToken = move(&in.BootstrapToken); k.BootstrapToken.Set {
+	if k.BootstrapToken = leftover.Move(&in.BootstrapToken); k.BootstrapToken.Set {
 		k.Authentication = tree.Of(tlsBootstrap, k.BootstrapToken.At)
 	}
 	if in.Mode.Set && in.Mode.Value != node.ModeOff {
-		mode := move(&in.Mode)
+		mode := leftover.Move(&in.Mode)
 		k.Standalone = tree.Of(mode.Value == node.ModeStandalone, mode.At)
 	}
 }
 
 func (w *writer) kubeletFlags() {
 	flags := w.out.Kubernetes.flags()
-	for _, arg := range move(&w.left.Kubelet.Args) {
+	for _, arg := range leftover.Move(&w.left.Kubelet.Args) {
 		switch setting := flags[arg.Name]; {
 		case setting != nil:
 			*setting = tree.Of(arg.Value, arg.At)
 		case arg.Name == "v":
 			w.left.Kubelet.SetConfig(tree.NewString(arg.Value, arg.At), "logging", "verbosity")
 		default:
-			w.refuse(arg.At, "the kubelet flag --"+arg.Name)
+			w.left.Refuse(arg.At, "the kubelet flag --"+arg.Name)
 		}
 	}
 }
@@ -53,7 +54,7 @@ func (w *writer) kubeletFlags() {
 func (w *writer) podCount() {
 	const kubeletMaxPods = 110
 	in := &w.left.Kubelet
-	if limit := move(&in.UseENILimit); !limit.Or(true) && in.Config.Get("maxPods") == nil {
+	if limit := leftover.Move(&in.UseENILimit); !limit.Or(true) && in.Config.Get("maxPods") == nil {
 		in.SetConfig(tree.NewInt(kubeletMaxPods, limit.At), "maxPods")
 	}
 	maxPods := in.Config.Get("maxPods")
@@ -62,7 +63,7 @@ func (w *writer) podCount() {
 			*option = node.Switch{}
 		}
 	}
-	if move(&in.ReserveMemoryFor).Value != node.ReserveForMaxPods && maxPods != nil && in.Config.Get("kubeReserved", "memory") == nil {
+	if leftover.Move(&in.ReserveMemoryFor).Value != node.ReserveForMaxPods && maxPods != nil && in.Config.Get("kubeReserved", "memory") == nil {
 		w.findings.Warnf(maxPods.At, "Bottlerocket reserves memory for max-pods, where this input reserves it for the instance type's ENI limit; set kubeReserved.memory to get the same node")
 	}
 }

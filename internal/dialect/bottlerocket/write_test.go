@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/samber/lo"
 
+	"github.com/nodeagent/nodeagent/internal/dialect/leftover"
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
@@ -15,7 +16,7 @@ import (
 
 // withArgs splits the flags that Read gives, as Write expects.
 func withArgs(spec node.Spec) node.Spec {
-	for _, flag := range move(&spec.Kubelet.Flags) {
+	for _, flag := range leftover.Move(&spec.Kubelet.Flags) {
 		name, value, _ := strings.Cut(strings.TrimPrefix(flag.Value, "--"), "=")
 		spec.Kubelet.Args = append(spec.Kubelet.Args, node.Arg{Name: name, Value: value, At: flag.At})
 	}
