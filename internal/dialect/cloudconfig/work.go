@@ -13,8 +13,8 @@ import (
 	"github.com/nodeagent/nodeagent/internal/tree"
 )
 
-// FinalKeys are the keys that give cloud-final work, unless they are empty or false.
-var FinalKeys = []string{
+// finalKeys are the keys that give cloud-final work, unless they are empty or false.
+var finalKeys = []string{
 	"ansible", "apt_reboot_if_required", "apt_update", "apt_upgrade", "chef", "drivers", "fan", "landscape", "lxd",
 	"mcollective", "package_reboot_if_required", "package_update", "package_upgrade", "packages", "phone_home",
 	"power_state", "puppet", "salt_minion",
@@ -34,11 +34,11 @@ const otherKeys = `allow_public_ssh_keys allow_userdata apk_repos apt apt_pipeli
 	timezone ubuntu_advantage ubuntu_pro updates user users vendor_data version wireguard write_files yum_repo_dir
 	yum_repos zypper`
 
-var knownKeys = sync.OnceValue(func() []string { return append(strings.Fields(otherKeys), FinalKeys...) })
+var knownKeys = sync.OnceValue(func() []string { return append(strings.Fields(otherKeys), finalKeys...) })
 
 // HasFinalWork reports whether a cloud-config, such as the image's cloud.cfg, gives cloud-final work.
 func HasFinalWork(config *tree.Value) bool {
-	return lo.SomeBy(FinalKeys, func(key string) bool { return !isEmpty(config.Get(key)) && !isFalse(config.Get(key)) }) ||
+	return lo.SomeBy(finalKeys, func(key string) bool { return !isEmpty(config.Get(key)) && !isFalse(config.Get(key)) }) ||
 		lo.SomeBy(config.Get("write_files").Elements(), func(file *tree.Value) bool {
 			deferred, _ := file.Get("defer").AsBool()
 			return deferred
@@ -51,7 +51,7 @@ func isFalse(v *tree.Value) bool {
 }
 
 func (r *reader) otherKey(key string, value *tree.Value, seen bool) {
-	final := slices.Contains(FinalKeys, key)
+	final := slices.Contains(finalKeys, key)
 	switch {
 	case final && isFalse(value):
 		r.findings.Notef(value.KeyAt, "cloud-config key %s is false, so it asks for nothing", key)

@@ -27,9 +27,9 @@ const (
 	whenEmptyOrUnderutilized = "WhenEmptyOrUnderutilized"
 )
 
-// Convert returns a NodePool in version V1 or V1Beta1, and warns of what that version cannot hold.
+// convertPool returns a NodePool in version V1 or V1Beta1, and warns of what that version cannot hold.
 // Fields that both versions spell alike, known to us or not, are kept.
-func Convert(pool *tree.Value, to string, f *finding.List) *tree.Value {
+func convertPool(pool *tree.Value, to string, f *finding.List) *tree.Value {
 	pool = pool.Clone()
 	if !manifest.HasVersion(pool, f, versions...) || pool.Get("apiVersion").AsText() == to {
 		return pool

@@ -56,7 +56,7 @@ func TestConvert(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			from := map[string]string{V1: V1Beta1, V1Beta1: V1}[test.to]
 			var f finding.List
-			got := Convert(parse(t, test.in+"\napiVersion: "+from)[0], test.to, &f)
+			got := convertPool(parse(t, test.in+"\napiVersion: "+from)[0], test.to, &f)
 			if diff := cmp.Diff(parse(t, test.want+"\napiVersion: "+test.to)[0].YAML(), got.YAML()); diff != "" {
 				t.Error(diff)
 			}

@@ -31,9 +31,9 @@ func ConvertFile(text string, at finding.Pos, to string, f *finding.List) (conve
 		}
 		doc := docs[0].Clone()
 		for _, object := range append([]*tree.Value{doc}, doc.Get("items").Elements()...) {
-			if IsPool(object) {
+			if isPool(object) {
 				pools++
-				*object = *Convert(object, to, f)
+				*object = *convertPool(object, to, f)
 			}
 			noteWhatIsLeft(object, to, f)
 		}
@@ -50,7 +50,7 @@ func noteWhatIsLeft(doc *tree.Value, to string, f *finding.List) {
 	if isClass(doc) && doc.Get("apiVersion").AsText() != classGroup+version {
 		f.Notef(doc.At, "%s %s is passed through as it is: only NodePools are converted", classKind, manifest.Name(doc))
 	}
-	if annotation := doc.Get("metadata", "annotations", kubeletAnnotation); IsPool(doc) && annotation != nil {
+	if annotation := doc.Get("metadata", "annotations", kubeletAnnotation); isPool(doc) && annotation != nil {
 		f.Notef(annotation.At, "the kubelet block is in an annotation, which Karpenter 1.1 and later do not read; move it to the %s's spec.kubelet before then", classKind)
 	}
 }

@@ -21,13 +21,13 @@ const (
 
 var versions = []string{"v1", "v1beta1"}
 
-// IsPool reports whether the document is a NodePool.
-func IsPool(doc *tree.Value) bool { return manifest.Is(doc, poolGroup, "NodePool") }
+// isPool reports whether the document is a NodePool.
+func isPool(doc *tree.Value) bool { return manifest.Is(doc, poolGroup, "NodePool") }
 
 func isClass(doc *tree.Value) bool { return manifest.Is(doc, classGroup, classKind) }
 
 // Owns reports whether the document is a NodePool or an EC2NodeClass.
-func Owns(doc *tree.Value) bool { return IsPool(doc) || isClass(doc) }
+func Owns(doc *tree.Value) bool { return isPool(doc) || isClass(doc) }
 
 // Pools returns the names that Read can choose from: the NodePools', or the classes' when there is no pool.
 func Pools(docs []*tree.Value) []string {
@@ -39,7 +39,7 @@ func Pools(docs []*tree.Value) []string {
 }
 
 func byKind(docs []*tree.Value) (pools, classes []*tree.Value) {
-	return lo.FilterReject(docs, func(doc *tree.Value, _ int) bool { return IsPool(doc) })
+	return lo.FilterReject(docs, func(doc *tree.Value, _ int) bool { return isPool(doc) })
 }
 
 // Read returns the node of one of Pools(docs), and its class's userData, which spec must be merged over.
@@ -92,7 +92,7 @@ type taint struct {
 }
 
 func (r *reader) pool(original *tree.Value) classRef {
-	doc := Convert(original, V1, r.f)
+	doc := convertPool(original, V1, r.f)
 	if doc.Get("apiVersion").AsText() != V1 {
 		return classRef{}
 	}

@@ -2,12 +2,12 @@ package kops
 
 import (
 	"cmp"
-	"encoding/base64"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/nodeagent/nodeagent/internal/finding"
+	"github.com/nodeagent/nodeagent/internal/mimeparts"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/tree"
 )
@@ -61,12 +61,11 @@ func (r *reader) content(asset fileAsset) node.Text {
 	if !asset.IsBase64 {
 		return asset.Content
 	}
-	packed := strings.TrimRight(strings.Join(strings.Fields(asset.Content.Value), ""), "=")
-	decoded, err := base64.RawStdEncoding.DecodeString(packed)
+	decoded, err := mimeparts.DecodeBase64(asset.Content.Value)
 	if err != nil {
 		r.f.Errorf(asset.Content.At, "fileAssets: the content is not base64; encode it, or remove isBase64")
 	}
-	return tree.Of(string(decoded), asset.Content.At)
+	return tree.Of(decoded, asset.Content.At)
 }
 
 type volumeMount struct {
