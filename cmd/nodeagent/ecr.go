@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodeagent/nodeagent/internal/awsapi"
+	"github.com/nodeagent/nodeagent/internal/kubelet"
 )
 
 const (
-	providerAPIVersion = "credentialprovider.kubelet.k8s.io/v1"
 	maxProviderRequest = 1 << 20
 
 	// A login to public ECR only raises the rate limit, so it must not hold a pull up for long, or often.
@@ -41,7 +41,7 @@ func newECRCredentialsCommand() *cobra.Command {
 		Short: "Log in to ECR, as kubelet's image credential provider",
 		Long: `Read kubelet's CredentialProviderRequest from standard input, and print a login for the image's ECR registry.
 The instance role needs the IAM permission ecr:GetAuthorizationToken.`,
-		Example: `  echo '{"apiVersion": "` + providerAPIVersion + `", "kind": "CredentialProviderRequest",
+		Example: `  echo '{"apiVersion": "` + kubelet.ProviderAPIVersion + `", "kind": "CredentialProviderRequest",
     "image": "123456789012.dkr.ecr.us-west-2.amazonaws.com/app"}' | nodeagent ecr-credentials`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -50,7 +50,7 @@ The instance role needs the IAM permission ecr:GetAuthorizationToken.`,
 				return err
 			}
 			response := providerResponse{
-				Kind: "CredentialProviderResponse", APIVersion: providerAPIVersion,
+				Kind: "CredentialProviderResponse", APIVersion: kubelet.ProviderAPIVersion,
 				CacheKeyType: "Registry", Auth: map[string]providerAuth{},
 			}
 			switch login, err := registryLogin(cmd.Context(), registry); {
@@ -74,9 +74,9 @@ func requestedRegistry(stdin io.Reader) (awsapi.Registry, error) {
 	if err := json.NewDecoder(io.LimitReader(stdin, maxProviderRequest)).Decode(&request); err != nil {
 		return awsapi.Registry{}, fmt.Errorf("read a CredentialProviderRequest from standard input: %w", err)
 	}
-	if request.APIVersion != providerAPIVersion || request.Kind != "CredentialProviderRequest" {
+	if request.APIVersion != kubelet.ProviderAPIVersion || request.Kind != "CredentialProviderRequest" {
 		return awsapi.Registry{}, fmt.Errorf("the request is a %q of %q; only a CredentialProviderRequest of %s is understood",
-			request.Kind, request.APIVersion, providerAPIVersion)
+			request.Kind, request.APIVersion, kubelet.ProviderAPIVersion)
 	}
 	return awsapi.ParseRegistry(request.Image)
 }

@@ -13,15 +13,13 @@ import (
 
 	"github.com/nodeagent/nodeagent/internal/awsapi"
 	"github.com/nodeagent/nodeagent/internal/imds"
+	"github.com/nodeagent/nodeagent/internal/kubelet"
 )
 
 // pluginTimeout leaves time to say what went wrong before kubelet kills a plugin, after a minute.
 const pluginTimeout = 45 * time.Second
 
-const (
-	execCredentialV1      = "client.authentication.k8s.io/v1"
-	execCredentialV1Beta1 = "client.authentication.k8s.io/v1beta1"
-)
+const execCredentialV1 = "client.authentication.k8s.io/v1"
 
 type execCredential struct {
 	Kind       string   `json:"kind"`
@@ -94,8 +92,8 @@ func execAPIVersion(info string) (string, error) {
 	if err := json.Unmarshal([]byte(cmp.Or(info, "{}")), &asked); err != nil {
 		return "", fmt.Errorf("KUBERNETES_EXEC_INFO is not an ExecCredential: %w", err)
 	}
-	version := cmp.Or(asked.APIVersion, execCredentialV1Beta1)
-	if version != execCredentialV1 && version != execCredentialV1Beta1 {
+	version := cmp.Or(asked.APIVersion, kubelet.ExecAPIVersion)
+	if version != execCredentialV1 && version != kubelet.ExecAPIVersion {
 		return "", fmt.Errorf("KUBERNETES_EXEC_INFO asks for %q; set the kubeconfig's exec.apiVersion to %s", version, execCredentialV1)
 	}
 	return version, nil

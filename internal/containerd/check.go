@@ -83,5 +83,5 @@ func (r Result) CheckKubelet(kubelet *tree.Value, f *finding.List) {
 }
 
 func (r Result) socket() string {
-	return cmp.Or(r.Config.Get("grpc", "address").AsText(), defaultSocket)
+	return cmp.Or(r.Config.Get("grpc", "address").AsText(), node.ContainerdSocket)
 }

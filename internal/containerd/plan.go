@@ -19,8 +19,7 @@ const (
 	ConfigPath   = "/etc/containerd/config.toml"
 	PauseArchive = "/etc/eks/pause.tar"
 
-	specPath      = "/etc/containerd/base-runtime-spec.json"
-	defaultSocket = "/run/containerd/containerd.sock"
+	specPath = "/etc/containerd/base-runtime-spec.json"
 )
 
 // The settings that the rules read or write, by their version 3 paths.
@@ -125,7 +124,7 @@ func (p *planner) setDefaults() {
 	p.set(tree.NewString(runcShim, eks), runtimeType, runc)
 	p.set(tree.NewString(node.ContainerdDir, eks), "root")
 	p.set(tree.NewString("/run/containerd", eks), "state")
-	p.set(tree.NewString(defaultSocket, eks), "grpc/address")
+	p.set(tree.NewString(node.ContainerdSocket, eks), "grpc/address")
 	p.set(tree.NewBool(true, eks), images+"/discard_unpacked_layers")
 	p.set(tree.NewString(defaultRegistryPath, eks), registryPath)
 	p.set(tree.NewString("/etc/cni/net.d", eks), runtime+"/cni/conf_dir")

@@ -96,7 +96,7 @@ func (e *exam) kubeletLaunch(ctx context.Context) (kubeletSetup, error) {
 			maps.Copy(environment, environmentFile(e.read(path)))
 		}
 	}
-	args := split(environment["NODEADM_KUBELET_ARGS"] + " " + environment["KUBELET_EXTRA_ARGS"])
+	args := split(environment[kubelet.ArgsVariable] + " " + environment["KUBELET_EXTRA_ARGS"])
 	return kubeletSetup{environment: environment, flags: flagsOf(args)}, err
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/node"
+	"github.com/nodeagent/nodeagent/internal/words"
 )
 
 // Anyone can read a unit's Environment=, so values go in root-only files that the units name.
@@ -65,9 +66,7 @@ func checkVariable(service, name string, value node.Text, f *finding.List) bool 
 
 func assignments(variables map[string]string) (lines []string) {
 	for _, name := range sortedKeys(variables) {
-		lines = append(lines, name+`="`+quoted.Replace(variables[name])+`"`)
+		lines = append(lines, strings.TrimSuffix(words.Assignment(name, variables[name]), "\n"))
 	}
 	return lines
 }
-
-var quoted = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")

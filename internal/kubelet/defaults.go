@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	runtimeEndpoint = "unix:///run/containerd/containerd.sock"
+	runtimeEndpoint = "unix://" + node.ContainerdSocket
 
 	// Of a graceful shutdown, ordinary pods get the first part and critical pods the rest.
 	ordinaryGrace = 2 * time.Minute
@@ -36,7 +36,7 @@ func (p planner) defaults(asked *tree.Value) *tree.Value {
 	put(config, "cgroupRoot", "/", at)
 	put(config, "clusterDomain", "cluster.local", at)
 	put(config, "containerRuntimeEndpoint", runtimeEndpoint, at)
-	put(config, "evictionHard", map[string]string{"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%"}, at)
+	put(config, "evictionHard", node.DefaultEvictionHard(), at)
 	put(config, "hairpinMode", "hairpin-veth", at)
 	put(config, "logging.verbosity", 2, at)
 	put(config, "protectKernelDefaults", true, at)

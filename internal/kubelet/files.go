@@ -23,7 +23,7 @@ func (p planner) files(config *tree.Value, flags []node.Arg) []node.File {
 	if !config.Get("staticPodURLHeader").IsEmpty() {
 		configFile = secret(configFile)
 	}
-	environment := file(EnvironmentPath, words.Assignment("NODEADM_KUBELET_ARGS", strings.Join(FlagText(flags), " ")), node.KeepEdits)
+	environment := file(EnvironmentPath, words.Assignment(ArgsVariable, strings.Join(FlagText(flags), " ")), node.KeepEdits)
 	if p.spec.Kubelet.Arg("manifest-url-header").Set {
 		environment = secret(environment)
 	}
@@ -71,7 +71,7 @@ func (p planner) credential() *tree.Value {
 	if p.id.Outpost {
 		cluster = p.id.ClusterID
 	}
-	put(user, "exec.apiVersion", "client.authentication.k8s.io/v1beta1", at)
+	put(user, "exec.apiVersion", ExecAPIVersion, at)
 	put(user, "exec.command", node.AgentPath, at)
 	put(user, "exec.args", []string{"token", "--cluster-name", cluster, "--region", p.facts.Instance.Region}, at)
 	return user

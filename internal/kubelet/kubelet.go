@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"net"
 	"net/netip"
+	"strconv"
 
 	"github.com/samber/lo"
 
@@ -26,6 +27,15 @@ const (
 	ECRPluginPath   = providerDir + "/" + ecrProvider
 
 	bootstrapKubeconfigPath = node.KubeletDir + "/bootstrap-kubeconfig"
+)
+
+// ArgsVariable holds kubelet's flags in its unit's environment, under the name that the EKS images use.
+const ArgsVariable = "NODEADM_KUBELET_ARGS"
+
+// The versions in which kubelet is set up to talk to its credential plugins.
+const (
+	ExecAPIVersion     = "client.authentication.k8s.io/v1beta1"
+	ProviderAPIVersion = "credentialprovider.kubelet.k8s.io/v1"
 )
 
 // ConfigPath returns the live config file. Scripts that call bootstrap.sh expect its name for it.
@@ -55,7 +65,7 @@ type Result struct {
 
 // HealthzURL returns where kubelet says that it is healthy, or "" when that is turned off.
 func (r Result) HealthzURL() string {
-	port := cmp.Or(r.Config.Get("healthzPort").AsText(), "10248")
+	port := cmp.Or(r.Config.Get("healthzPort").AsText(), strconv.Itoa(catalog.HealthzPort))
 	if port == "0" || r.Config.IsEmpty() {
 		return ""
 	}

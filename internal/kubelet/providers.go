@@ -102,7 +102,7 @@ func (p planner) judgeProvider(name string, asked node.CredentialProvider) {
 func newProvider(name string, asked node.CredentialProvider) provider {
 	entry := provider{
 		Name:          name,
-		APIVersion:    "credentialprovider.kubelet.k8s.io/v1",
+		APIVersion:    ProviderAPIVersion,
 		MatchImages:   asked.MatchImages.Value,
 		CacheDuration: asked.CacheDuration.Or("12h0m0s"),
 	}

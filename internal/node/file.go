@@ -71,6 +71,9 @@ const (
 // IsOnce reports whether the file is written only once per instance.
 func (p Policy) IsOnce() bool { return p == Once || p == AppendOnce }
 
+// ContainerdSocket is where containerd listens, and so where kubelet calls, by default.
+const ContainerdSocket = "/run/containerd/containerd.sock"
+
 // The units that files configure.
 const (
 	KubeletService    = "kubelet.service"

@@ -19,6 +19,9 @@ const (
 	Newest = 37
 )
 
+// HealthzPort is kubelet's own default for healthzPort.
+const HealthzPort = 10248
+
 // Releases are those whose source was read, one for each minor release.
 var Releases = [Newest - Oldest + 1]node.Version{
 	{Major: 1, Minor: 30, Patch: 14},

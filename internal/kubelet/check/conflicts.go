@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/nodeagent/nodeagent/internal/finding"
+	"github.com/nodeagent/nodeagent/internal/kubelet/catalog"
 )
 
 // The rules here are about settings that are each valid, and together are not.
@@ -74,7 +75,7 @@ func (v view) access() {
 	for _, p := range []struct {
 		path     string
 		fallback int64
-	}{{"port", 10250}, {"healthzPort", 10248}, {"readOnlyPort", 0}} {
+	}{{"port", 10250}, {"healthzPort", catalog.HealthzPort}, {"readOnlyPort", 0}} {
 		port := v.number(p.path, p.fallback)
 		if other := ports[port]; other != "" && port != 0 && !v.unknownAny(p.path, other) {
 			v.errorf(v.blame(p.path, other), "%s and %s are both %d; give each its own port", other, p.path, port)
