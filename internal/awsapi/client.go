@@ -43,7 +43,7 @@ type Client struct {
 func New(metadata *imds.Client, region string, getenv func(string) string) *Client {
 	c := &Client{metadata: metadata, region: region, getenv: getenv}
 	c.transport = &http.Transport{
-		Proxy:               func(r *http.Request) (*url.URL, error) { return c.proxy(r.URL) },
+		Proxy:               func(r *http.Request) (*url.URL, error) { return Proxy(r.URL, getenv) },
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout: connectTimeout,
 		IdleConnTimeout:     requestTimeout,
@@ -71,7 +71,7 @@ func invoke[T any](ctx context.Context, c *Client, k call, read func(body []byte
 		return zero, fmt.Errorf("call %s: %w", k.name(), err)
 	}
 	what := fmt.Sprintf("call %s at %s://%s", k.name(), endpoint.Scheme, endpoint.Host)
-	proxy, err := c.proxy(endpoint)
+	proxy, err := Proxy(endpoint, c.getenv)
 	if err != nil {
 		return zero, fmt.Errorf("%s: %w", what, err)
 	}

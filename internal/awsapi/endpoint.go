@@ -98,7 +98,7 @@ func (s service) variable() string {
 
 // override returns the URL in the first of the variables that is set, or nil.
 func (c *Client) override(variables ...string) (*url.URL, error) {
-	name, value := c.firstSet(variables...)
+	name, value := firstSet(c.getenv, variables...)
 	if value == "" || c.enabled("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS") {
 		return nil, nil
 	}
@@ -110,9 +110,9 @@ func (c *Client) override(variables ...string) (*url.URL, error) {
 	return u, nil
 }
 
-func (c *Client) firstSet(variables ...string) (name, value string) {
+func firstSet(getenv func(string) string, variables ...string) (name, value string) {
 	for _, name := range variables {
-		if value := strings.TrimSpace(c.getenv(name)); value != "" {
+		if value := strings.TrimSpace(getenv(name)); value != "" {
 			return name, value
 		}
 	}

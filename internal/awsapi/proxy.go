@@ -8,9 +8,10 @@ import (
 	"golang.org/x/net/http/httpproxy"
 )
 
-// proxy returns the proxy for a URL, or nil. No error quotes a variable, as it may hold a password.
-func (c *Client) proxy(target *url.URL) (*url.URL, error) {
-	name, value := c.firstSet(strings.ToUpper(target.Scheme)+"_PROXY", target.Scheme+"_proxy")
+// Proxy returns the proxy that an environment gives for a URL, or nil.
+// No error quotes a variable, as it may hold a password.
+func Proxy(target *url.URL, getenv func(string) string) (*url.URL, error) {
+	name, value := firstSet(getenv, strings.ToUpper(target.Scheme)+"_PROXY", target.Scheme+"_proxy")
 	if value == "" {
 		return nil, nil
 	}
@@ -21,7 +22,7 @@ func (c *Client) proxy(target *url.URL) (*url.URL, error) {
 	if u, err := url.Parse(value); err != nil || u.Host == "" || (strings.Contains(value, "@") && !endsInHost(value, u)) {
 		return nil, fmt.Errorf("%s is not a URL such as http://user:password@host:3128; percent-encode any punctuation in the password", name)
 	}
-	_, bypass := c.firstSet("NO_PROXY", "no_proxy")
+	_, bypass := firstSet(getenv, "NO_PROXY", "no_proxy")
 	return (&httpproxy.Config{HTTPProxy: value, HTTPSProxy: value, NoProxy: bypass}).ProxyFunc()(target)
 }
 
