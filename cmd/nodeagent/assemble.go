@@ -11,9 +11,6 @@ import (
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/input"
 	"github.com/nodeagent/nodeagent/internal/node"
-	"github.com/nodeagent/nodeagent/internal/plan"
-	"github.com/nodeagent/nodeagent/internal/report"
-	"github.com/nodeagent/nodeagent/internal/term"
 	"github.com/nodeagent/nodeagent/internal/tree"
 )
 
@@ -45,7 +42,7 @@ What the dialect cannot express is an error, and nothing is printed.`,
 		RunE: a.run,
 	}
 	a.inputs.register(cmd)
-	registerVersions(&a.image, cmd)
+	a.image.registerVersions(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&a.to, "to", "", "the `DIALECT`: "+strings.Join(assemble.Targets(), ", "))
 	flags.StringVar(&a.endpoint, "cluster-endpoint", "", "the API server's `URL`")
@@ -56,12 +53,6 @@ What the dialect cannot express is an error, and nothing is printed.`,
 	_ = cmd.MarkFlagRequired("to")
 	_ = cmd.RegisterFlagCompletionFunc("to", cobra.FixedCompletions(assemble.Targets(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
-}
-
-// registerVersions is for the commands that take cloud-init for granted, since they judge no one image.
-func registerVersions(image *imageFlags, cmd *cobra.Command) {
-	image.register(cmd)
-	_ = cmd.Flags().MarkHidden("cloud-init")
 }
 
 func (a *assembleCommand) run(cmd *cobra.Command, args []string) error {
@@ -102,10 +93,4 @@ func (a *assembleCommand) cluster() node.Spec {
 	spec.Cluster.CertificateAuthority = given("--cluster-ca", a.ca)
 	spec.Cluster.ServiceCIDR = given("--service-cidr", a.serviceCIDR)
 	return spec
-}
-
-// printFindings writes findings to standard error, without the secrets of the spec that they are about.
-func printFindings(cmd *cobra.Command, about node.Spec, f finding.List) {
-	view := report.View{Plan: plan.Plan{Spec: about, Findings: f.Sorted()}, Style: term.StyleFor(cmd.ErrOrStderr())}
-	cmd.PrintErr(view.FindingsText())
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -40,7 +39,7 @@ Exit status: 0 the same node, 1 different nodes or an error in an input, 2 wrong
 		RunE: d.run,
 	}
 	d.inputs.register(cmd)
-	registerVersions(&d.image, cmd)
+	d.image.registerVersions(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&d.instanceTypes, "instance-type", compare.InstanceTypes, "the instance `TYPES` to compare on")
 	flags.StringArrayVar(&d.with, "with", nil, "a `FILE` that both sides are merged over, such as the JSON of aws eks describe-cluster")
@@ -64,7 +63,7 @@ func (d *diffCommand) run(cmd *cobra.Command, args []string) error {
 	var f finding.List
 	image.CloudInit = true
 	machines := lo.Map(d.instanceTypes, func(name string, _ int) node.Facts {
-		return plan.Sample(strings.ToLower(strings.TrimSpace(name)), image, &f)
+		return sampleOf(name, image, &f)
 	})
 	var both node.Spec
 	sides := lo.Map(files[:2], func(file input.File, _ int) plan.Preview {

@@ -8,6 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodeagent/nodeagent/internal/finding"
+	"github.com/nodeagent/nodeagent/internal/node"
+	"github.com/nodeagent/nodeagent/internal/plan"
+	"github.com/nodeagent/nodeagent/internal/report"
 	"github.com/nodeagent/nodeagent/internal/term"
 )
 
@@ -40,4 +44,10 @@ func (o *outputFormat) print(cmd *cobra.Command, result interface{ Text(term.Sty
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(result)
+}
+
+// printFindings writes findings to standard error, without the secrets of the spec that they are about.
+func printFindings(cmd *cobra.Command, about node.Spec, f finding.List) {
+	view := report.View{Plan: plan.Plan{Spec: about, Findings: f.Sorted()}, Style: term.StyleFor(cmd.ErrOrStderr())}
+	cmd.PrintErr(view.FindingsText())
 }

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
@@ -56,6 +53,12 @@ func (i *imageFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&i.cloudInit, "cloud-init", false, "the image has cloud-init enabled")
 }
 
+// registerVersions is for the commands that take cloud-init for granted, since they judge no one image.
+func (i *imageFlags) registerVersions(cmd *cobra.Command) {
+	i.register(cmd)
+	_ = cmd.Flags().MarkHidden("cloud-init")
+}
+
 func (i *imageFlags) image() (node.Image, error) {
 	kubeletVersion, err := node.ParseVersion(i.kubelet)
 	if err != nil {
@@ -73,33 +76,11 @@ func (i *imageFlags) image() (node.Image, error) {
 // planOn returns the plan for the sample instance of a type.
 func planOn(preview plan.Preview, instanceType string, on node.Image) plan.Plan {
 	preview.Findings = slices.Clone(preview.Findings)
-	facts := plan.Sample(strings.ToLower(strings.TrimSpace(instanceType)), on, &preview.Findings)
+	facts := sampleOf(instanceType, on, &preview.Findings)
 	return preview.Plan(facts)
 }
 
-// readFiles reads the named inputs; - is standard input.
-func readFiles(cmd *cobra.Command, names []string) ([]input.File, error) {
-	files := make([]input.File, len(names))
-	for i, name := range names {
-		var err error
-		if files[i], err = readFile(cmd, name); err != nil {
-			if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-				return nil, &fs.PathError{Op: "read", Path: name, Err: pathErr.Err}
-			}
-			return nil, err
-		}
-	}
-	return files, nil
-}
-
-func readFile(cmd *cobra.Command, name string) (input.File, error) {
-	if name == "-" {
-		return input.ReadFile("stdin", cmd.InOrStdin())
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return input.File{}, err
-	}
-	defer func() { _ = file.Close() }()
-	return input.ReadFile(name, file)
+// sampleOf returns the sample instance of a type as someone typed it.
+func sampleOf(instanceType string, on node.Image, f *finding.List) node.Facts {
+	return plan.Sample(strings.ToLower(strings.TrimSpace(instanceType)), on, f)
 }
