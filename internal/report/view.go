@@ -13,8 +13,8 @@ import (
 	"github.com/nodeagent/nodeagent/internal/tree"
 )
 
-// Withheld stands for the body of one of the input's own files.
-const Withheld = "(withheld; pass --show-secrets)"
+// withheld stands for the body of one of the input's own files.
+const withheld = "(withheld; pass --show-secrets)"
 
 // A View is a plan as it may be shown.
 type View struct {
@@ -33,7 +33,7 @@ func (v View) Tree() *tree.Value {
 		}
 		for _, file := range root.Get("files").Items {
 			if content := file.Get("content"); file.Get("fromInput") != nil {
-				content.Text = Withheld
+				content.Text = withheld
 			} else {
 				content.Text = mask.HideInFile(content.Text)
 			}

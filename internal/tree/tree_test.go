@@ -54,7 +54,7 @@ func TestYAMLMistakes(t *testing.T) {
 		"a: {{ name }}\n":        "template",
 		bomb.String():            "aliases",
 		strings.Repeat("[", 200) + strings.Repeat("]", 200): "deeper",
-		strings.Repeat("#", tree.MaxText+1):                 "1 MiB",
+		strings.Repeat("#", 1<<20+1):                        "1 MiB",
 	} {
 		var f finding.List
 		tree.ParseYAML(text, finding.Start("in", text), &f)

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MaxText bounds one YAML or TOML text: the parsers need a few hundred bytes for each value.
-	MaxText  = 1 << 20
+	// maxText bounds one YAML or TOML text: the parsers need a few hundred bytes for each value.
+	maxText  = 1 << 20
 	maxDepth = 100
 	// maxExpanded bounds what aliases may grow to, with each value costing valueCost beside its text.
 	maxExpanded = 16 << 20
@@ -51,10 +51,10 @@ func ParseYAML(text string, at finding.Pos, f *finding.List) (documents []*Value
 }
 
 func tooLarge(text, format string, at finding.Pos, f *finding.List) bool {
-	if len(text) > MaxText {
+	if len(text) > maxText {
 		f.Errorf(at, "this %s text is too large: the limit is 1 MiB; have a script download large content", format)
 	}
-	return len(text) > MaxText
+	return len(text) > maxText
 }
 
 // reportYAMLError names the usual causes, which the parser reports by their symptoms and often a line off.
