@@ -13,6 +13,7 @@ import (
 	"github.com/nodeagent/nodeagent/internal/compare"
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/input"
+	"github.com/nodeagent/nodeagent/internal/mimeparts"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/plan"
 	"github.com/nodeagent/nodeagent/internal/translate"
@@ -46,6 +47,7 @@ type Options struct {
 type assembly struct {
 	Options
 	input    translate.Node
+	parts    []mimeparts.Part // of every kind
 	machines []node.Facts
 	// written is the node that the output is meant to give.
 	written translate.Node
@@ -56,7 +58,7 @@ type assembly struct {
 
 // UserData returns the bytes for EC2 to store, or nil after an error.
 func UserData(in input.Input, options Options, f *finding.List) []byte {
-	a := assembly{Options: options, input: translate.Split(in), f: f}
+	a := assembly{Options: options, input: translate.Split(in), parts: in.Parts, f: f}
 	a.Image.CloudInit = true // an image without it says so at boot, of the parts that need it
 	for _, instanceType := range compare.InstanceTypes {
 		a.machines = append(a.machines, plan.Sample(instanceType, a.Image, f))

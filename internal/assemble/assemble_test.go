@@ -14,6 +14,13 @@ func nodeWith(spec string) string {
 
 // TestStockImagesRules holds the output to what images that repair nothing need.
 func TestStockImagesRules(t *testing.T) {
+	const bottlerocketOnly = `[settings]
+motd = "hi"
+host-containers.admin.enabled = true
+bootstrap-containers.a = {source = "a.io/b", mode = "once"}
+kernel = {lockdown = "integrity", sysctl = {"vm.swappiness" = "1"}}
+ntp.time-servers = ["a", "b"]
+`
 	const bottlerocketPods = "[settings.kubernetes]\nmax-pods = 100\n"
 	for name, test := range map[string]struct {
 		to, in      string
@@ -56,6 +63,17 @@ func TestStockImagesRules(t *testing.T) {
 		"a field with no flag": {BootstrapSh, nodeWith("kubelet: {config: {shutdownGracePeriod: 1m}}"), []string{`jq '. * {"shutdownGracePeriod":"1m"}'`}, nil},
 		"the call runs last": {
 			BootstrapSh, nodeWith("scripts: {run: [{name: zzz.sh, content: 'mkdir /a'}]}"), []string{`filename="zzzz-bootstrap.sh"`}, nil,
+		},
+		"Bottlerocket keeps what only it carries out": {
+			Bottlerocket, bottlerocketOnly,
+			[]string{
+				"[settings.host-containers.admin]\nenabled = true\n", "[settings.kernel]\nlockdown = 'integrity'\n", "'vm.swappiness' = '1'",
+				"[settings.bootstrap-containers.a]\nmode = 'once'\nsource = 'a.io/b'\n", "time-servers = ['a', 'b']", "motd = 'hi'",
+			}, nil,
+		},
+		"also from a node class": {
+			Bottlerocket, "{apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: a}, spec: {amiFamily: Bottlerocket, userData: \"[settings.updates]\\nseed = 7\"}}",
+			[]string{"[settings.updates]\nseed = 7\n"}, nil,
 		},
 		"a proxy": {Bottlerocket, "[settings.network]\nhttps-proxy = 'p:1'", []string{"https-proxy = 'p:1'"}, nil},
 		"Bottlerocket's default reservation stays its own": {Bottlerocket, bottlerocketPods, []string{"max-pods = 100"}, []string{"kube-reserved"}},

@@ -62,7 +62,8 @@ func (a *assembly) bottlerocket() []byte {
 		return nil
 	}
 	n.Settings = forStock(n.Settings, a.machines[0], true)
-	return []byte(bottlerocket.Write(n.Whole(), a.f))
+	sources := lo.FilterMap(a.parts, func(part mimeparts.Part, _ int) (string, bool) { return part.Body, part.Kind == mimeparts.TOML })
+	return []byte(bottlerocket.Write(n.Whole(), a.f, sources...))
 }
 
 // isForeseen reports whether a difference is in the target's nature, and one that its writer has spoken of.

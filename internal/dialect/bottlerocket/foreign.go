@@ -45,8 +45,24 @@ var foreignSettings = []foreign{
 	{"updates", finding.Note, onlyThere},
 }
 
+func foreignTables() []string {
+	return lo.Uniq(lo.Map(foreignSettings, func(s foreign, _ int) string { return strings.Split(s.path, ".")[0] }))
+}
+
+// foreignPart returns the settings of a TOML text that only Bottlerocket carries out, and that no node.Spec holds.
+func foreignPart(text string) *tree.Value {
+	document, part := tree.ParseTOML(text, finding.Pos{}, new(finding.List)), tree.NewMap(finding.Pos{})
+	for _, name := range append(foreignTables(), containersTable, "kernel.lockdown") {
+		path := strings.Split(pathOf(name), ".")
+		if value := document.Get(path...); value != nil {
+			part.Set(value, path...)
+		}
+	}
+	return part
+}
+
 func (r *reader) otherTables(tables map[string]*tree.Value) {
-	names := lo.Map(foreignSettings, func(s foreign, _ int) string { return strings.Split(s.path, ".")[0] })
+	names := foreignTables()
 	known := slices.Concat(keysOf[settings](), names, []string{containersTable})
 	for _, key := range sortedKeys(tables) {
 		switch table := tables[key]; {

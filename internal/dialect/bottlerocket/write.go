@@ -17,7 +17,8 @@ import (
 
 // Write returns the node as settings for stock Bottlerocket, with an error for all that they cannot say.
 // Labels and taints must be out of the kubelet flags, and the flags that have a config field in the config.
-func Write(spec node.Spec, f *finding.List) string {
+// Sources is the TOML that the node was read from, whose settings for Bottlerocket alone are carried over.
+func Write(spec node.Spec, f *finding.List, sources ...string) string {
 	w := writer{left: leftover.Of(spec, "Bottlerocket's settings", "another dialect", f), findings: f}
 	w.proxy(alwaysDirect(spec))
 	w.files()
@@ -34,6 +35,9 @@ func Write(spec node.Spec, f *finding.List) string {
 	document := tree.NewMap(finding.Pos{})
 	document.Set(tree.Encode(w.out, finding.Pos{}), root)
 	eachLeaf(document, "", w.checkText)
+	for _, source := range sources {
+		document = tree.Merge(document, foreignPart(source))
+	}
 	return document.TOML()
 }
 
