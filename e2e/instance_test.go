@@ -86,7 +86,7 @@ func TestUnreadyImage(t *testing.T) {
 	t.Log("a full root disk is named, and leaves nothing half-written")
 	m.Run("fallocate -l $(($(stat -f -c '%f * %S' /) - 100000000)) /big || true; cat /dev/zero > /rest 2>/dev/null || true; sync; cat /dev/zero >> /rest 2>/dev/null || true")
 	expectFailure(t, rerun(m), "no space left on device")
-	m.Expect("find /etc /var/lib -xdev -name '*.nodeagent-new'; cat /var/tmp/ran 2>/dev/null; systemctl is-active kubelet", "inactive")
+	m.Expect("find /etc /var/lib -xdev -name '*.nodeagent-new'; cat /var/tmp/ran 2>/dev/null || true; systemctl is-active kubelet", "inactive")
 
 	t.Log("containerd, running with another config, is restarted with ours")
 	m.Run("rm /big /rest")

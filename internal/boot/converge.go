@@ -37,6 +37,10 @@ func (m *machine) converge(ctx context.Context, call *state.Call) (plan.Plan, er
 	if err != nil {
 		return plan.Plan{}, err
 	}
+	// An Outpost that is cut off from DNS must keep the addresses that it has pinned.
+	if last := m.remembered.LastGood; last.ClusterName == spec.Cluster.Name.Value && m.facts.AWS.APIServerAddresses == nil {
+		m.facts.AWS.APIServerAddresses = last.Answers.APIServerAddresses
+	}
 	p := plan.Build(spec, m.facts, findings)
 	if err := m.check(p); err != nil {
 		return p, err

@@ -72,7 +72,7 @@ func (m *machine) run(ctx context.Context) (plan.Plan, error) {
 		if m.facts.Image.CloudInit {
 			m.report.Started()
 		}
-		return m.convergeInService(ctx)
+		return m.finish(ctx, s)
 	}
 
 	s.plan = plan.Draft(spec, m.facts, findings)
@@ -85,7 +85,8 @@ func (m *machine) run(ctx context.Context) (plan.Plan, error) {
 		}
 	}
 	if err := m.report.Step("prepare the host", func() error { return m.prepareForScripts(ctx, s.plan) }); err != nil {
-		return s.plan, err
+		// cloud-init must not run the scripts on a host that lacks their volumes or settings.
+		return s.plan, errors.Join(err, s.claim(ctx))
 	}
 	if m.remembered.Joined {
 		return m.rejoin(ctx, s)
@@ -122,6 +123,11 @@ func (m *machine) join(ctx context.Context, s *scriptRun) (plan.Plan, error) {
 	if err := s.main(ctx); err != nil {
 		return s.plan, m.withCallFailure(err)
 	}
+	return m.finish(ctx, s)
+}
+
+// finish sets the node up, and runs the scripts that follow it.
+func (m *machine) finish(ctx context.Context, s *scriptRun) (plan.Plan, error) {
 	p, err := m.convergeInService(ctx)
 	if err != nil {
 		return p, err

@@ -57,8 +57,8 @@ func (s *scriptRun) isIdle() bool {
 
 func (s *scriptRun) hasEarlyWork() bool { return lo.SomeBy(s.plan.Scripts.Tasks, scripts.Task.Early) }
 
-// early settles who runs the scripts, then runs the boothooks and writes the input's files.
-func (s *scriptRun) early(ctx context.Context) error {
+// claim settles who runs the scripts.
+func (s *scriptRun) claim(ctx context.Context) error {
 	if s.withCloudInit() {
 		if err := s.await(ctx, "wait for cloud-init's network stage", cloudinit.NetworkStage...); err != nil {
 			return err
@@ -70,6 +70,14 @@ func (s *scriptRun) early(ctx context.Context) error {
 		}
 	}
 	s.theirs = s.work.KeepsScripts || s.cloudInit.RanScripts()
+	return nil
+}
+
+// early runs the boothooks and writes the input's files.
+func (s *scriptRun) early(ctx context.Context) error {
+	if err := s.claim(ctx); err != nil {
+		return err
+	}
 	// From here on cloud-final may go ahead, and scripts may wait for the rest of the boot.
 	s.m.report.Started()
 	if err := s.run(ctx, lo.Filter(s.plan.Scripts.Tasks, func(t scripts.Task, _ int) bool { return t.Early() })); err != nil {
@@ -102,14 +110,14 @@ func (s *scriptRun) main(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		opaque := lo.SomeBy(s.spec.CloudInitWork, func(w node.CloudInitWork) bool { return w.Opaque })
-		tasks = cloudinit.Join(tasks, queued, s.m.input.Parts, opaque)
+		tasks = s.work.Join(tasks, queued, s.m.input.Parts)
 	}
 	return s.run(ctx, tasks)
 }
 
 // afterKubelet takes its scripts from the final plan, as a drop-in may have added some.
 func (s *scriptRun) afterKubelet(ctx context.Context, final plan.Plan) error {
+	s.plan = final
 	return s.run(ctx, lo.Filter(final.Scripts.Tasks, func(t scripts.Task, _ int) bool { return t.Stage == node.AfterKubelet }))
 }
 

@@ -94,7 +94,9 @@ func (i Instance) ScriptFailure() error {
 type Work struct {
 	// Scripts is set when it may queue scripts that the user-data does not show.
 	Scripts bool
-	Final   bool
+	// Opaque is set when the user-data has includes or templates.
+	Opaque bool
+	Final  bool
 	// KeepsScripts is set when its user-scripts module runs on every boot, which no mark can stop.
 	KeepsScripts bool
 }
@@ -108,6 +110,7 @@ func (i Instance) Work(spec node.Spec) Work {
 		work.read(string(text))
 	}
 	for _, w := range spec.CloudInitWork {
+		work.Opaque = work.Opaque || w.Opaque
 		work.Scripts, work.Final = work.Scripts || w.Opaque, work.Final || w.Final || w.Opaque
 		work.read(w.Body)
 	}

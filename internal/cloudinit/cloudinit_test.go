@@ -57,10 +57,15 @@ func TestJoinRunsEachScriptOnce(t *testing.T) {
 	ours := scripts.Tasks([]node.Script{script("part-002", "echo ours\n"), script("runcmd", "a")})
 	queued := []node.Script{script("part-002", "echo included"), script("part-003", "echo ours\r\n"), script("runcmd", "image; a")}
 	var got []string
-	for _, task := range cloudinit.Join(ours, queued, []mimeparts.Part{{Body: "echo ours\n"}}, true) {
+	for _, task := range (cloudinit.Work{Scripts: true, Opaque: true}).Join(ours, queued, []mimeparts.Part{{Body: "echo ours\n"}}) {
 		got = append(got, task.Content.Value)
 	}
 	if diff := cmp.Diff([]string{"echo ours\n", "echo included", "image; a"}, got); diff != "" {
+		t.Error(diff)
+	}
+
+	// After the user-data is edited, what cloud-init queued on the first boot is out of date.
+	if diff := cmp.Diff(ours, cloudinit.Work{}.Join(ours, []node.Script{script("runcmd", "old")}, nil)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -12,8 +12,8 @@ import (
 const runcmd = "runcmd"
 
 // Join adds to the agent's tasks what cloud-init queued and the user-data does not show: scripts from includes,
-// templates and the image. parts is the user-data, and opaque says that it has includes or templates.
-func Join(tasks []scripts.Task, queued []node.Script, parts []mimeparts.Part, opaque bool) []scripts.Task {
+// templates and the image. parts is the user-data.
+func (w Work) Join(tasks []scripts.Task, queued []node.Script, parts []mimeparts.Part) []scripts.Task {
 	tasks = slices.Clone(tasks)
 	// The two readers trim and convert differently, so texts are compared without their white space.
 	squeeze := func(text string) string { return strings.Join(strings.Fields(text), "") }
@@ -25,11 +25,15 @@ func Join(tasks []scripts.Task, queued []node.Script, parts []mimeparts.Part, op
 	for _, script := range queued {
 		twin := slices.IndexFunc(tasks, func(t scripts.Task) bool { return t.SeenByCloudInit && t.Stage == node.User && t.Name == script.Name })
 		switch {
-		case script.Name == runcmd && twin >= 0:
-			// cloud-init's has the image's and the includes' commands merged in. The key stays ours.
-			tasks[twin].Content = script.Content
+		case script.Name == runcmd && !w.Scripts:
+			// Ours has the same commands, or newer ones: cloud-init writes this once per instance.
+		case script.Name == runcmd:
+			// cloud-init's has the image's and the includes' commands merged in, so it stands for ours.
+			if extra = append(extra, script); twin >= 0 {
+				tasks = slices.Delete(tasks, twin, twin+1)
+			}
 		case known[squeeze(script.Content.Value)]:
-		case !opaque && (twin >= 0 || strings.HasPrefix(script.Name, "part-")):
+		case !w.Opaque && (twin >= 0 || strings.HasPrefix(script.Name, "part-")):
 			// With nothing hidden, this is one of the parts, decoded another way.
 		default:
 			extra = append(extra, script)

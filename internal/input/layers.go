@@ -40,7 +40,13 @@ func (l Layers) Merge(root fs.FS, f *finding.List) node.Spec {
 	if l.ScriptsAhead {
 		return Merge(f, sources...)
 	}
-	spec := Merge(f, append(sources, settings(root, DropInDir, f))...)
+	dropIns := settings(root, DropInDir, f)
+	for _, script := range dropIns.Scripts.Run {
+		if script.Stage != node.AfterKubelet {
+			f.Errorf(script.Content.At, "this script would never run, as %s is read after the scripts; give it the stage afterKubelet, or put it in %s", DropInDir, ConfDir)
+		}
+	}
+	spec := Merge(f, append(sources, dropIns)...)
 
 	var own []node.Text
 	if name := spec.Containerd.ConfigFile; name.Value != "" && !node.IsUnknown(name.Value) {

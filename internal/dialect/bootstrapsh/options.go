@@ -44,7 +44,7 @@ var options = []option{
 	{optCA, "BASE64", "B64_CLUSTER_CA", "the cluster's CA; looked up when absent"},
 	{optClusterID, "ID", "CLUSTER_ID", "the cluster's ID, on a local Outpost"},
 	{optRuntime, "containerd", "CONTAINER_RUNTIME", "containerd is the only runtime"},
-	{optContainerdFile, "FILE", "CONTAINERD_CONFIG_FILE", "a containerd config to use in place of the default"},
+	{optContainerdFile, "FILE", "CONTAINERD_CONFIG_FILE", "a containerd config to use merged over the default"},
 	{optDNS, "IP[,IP...]", "DNS_CLUSTER_IP", "cluster DNS; by default the tenth address of the service range"},
 	{optDockerConfig, "JSON", "DOCKER_CONFIG_JSON", "no effect: the node runs containerd"},
 	{optDockerBridge, "true|false", "ENABLE_DOCKER_BRIDGE", "no effect: the node runs containerd"},
