@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodeagent/nodeagent/internal/node"
+	"github.com/nodeagent/nodeagent/internal/words"
 )
 
 // What makes a disk ours. A volume has its own label, so that it is never taken for a local disk.
@@ -34,14 +35,14 @@ func (l Layout) Commands() []string {
 	for _, dir := range l.Binds {
 		commands = append(commands, []string{"cp", "-a", dir, l.bindSource(dir)}, []string{"mount", "--bind", l.bindSource(dir), dir})
 	}
-	return lo.Map(commands, func(words []string, _ int) string { return strings.Join(lo.Map(words, quote), " ") })
+	return lo.Map(commands, func(command []string, _ int) string { return strings.Join(lo.Map(command, quote), " ") })
 }
 
 func quote(word string, _ int) string {
 	if word != "" && !strings.ContainsAny(word, " \t\r\n\"'`$\\&|;<>()*?[]{}#~!") {
 		return word
 	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	return words.ShellQuote(word)
 }
 
 // targetOf returns the mount point of the i-th filesystem.
