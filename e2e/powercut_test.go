@@ -73,10 +73,10 @@ func TestPowerCutAtChosenPoints(t *testing.T) {
 			"; chmod +x /usr/local/sbin/" + program
 	}
 	for name, trap := range map[string]string{
-		"between the array and its filesystem": wrap("mkfs.xfs", `[[ $* = *-V* ]] && exit; :`),
-		"between the filesystem and its mount": wrap("mkfs.xfs", `[[ $* = *-V* ]] && exit; /sbin/mkfs.xfs "$@"`),
+		"between the array and its filesystem": wrap("mkfs.xfs", ":"),
+		"between the filesystem and its mount": wrap("mkfs.xfs", `/sbin/mkfs.xfs "$@"`),
 		"in the middle of a copy": once + `mkdir /var/lib/kubelet/zz; (cd /var/lib/kubelet/zz; head -c 100M /dev/zero | split -a 4 -b 32K)
-			(until compgen -G '/mnt/k8s-disks/0/.*/zz/xa*' || compgen -G '/mnt/k8s-disks/0/kubelet?*/zz/xa*'; do sleep 0.1; done; sync -f /mnt/k8s-disks/0; echo cut now > /dev/console) &`,
+			(until [ -e /mnt/k8s-disks/0/.nodeagent-copy/var/lib/kubelet/zz/xaaaz ]; do sleep 0.1; done; sync /mnt/k8s-disks/0/.nodeagent-copy; echo cut now > /dev/console) &`,
 	} {
 		t.Run(name, func(t *testing.T) { cutPower(t, trap, awaitConsole(t, "cut now")) })
 	}
