@@ -87,7 +87,9 @@ const readBootID = `read -r id < /proc/sys/kernel/random/boot_id; echo "$id"`
 func (m *Machine) Console() string {
 	m.t.Helper()
 	text, err := os.ReadFile(m.path("console.log"))
-	check(m.t, err)
+	if !os.IsNotExist(err) { // QEMU has yet to make it
+		check(m.t, err)
+	}
 	return string(text)
 }
 
