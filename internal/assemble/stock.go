@@ -29,16 +29,10 @@ func forStock(spec node.Spec, facts node.Facts, foldEveryFlag bool) node.Spec {
 	if cidr := &spec.Cluster.ServiceCIDR; cidr.Set {
 		cidr.Value = p.Identity.ServiceCIDR
 	}
-	spec.Taints = lastOfEach(spec.Taints)
+	spec.Taints = node.DistinctTaints(spec.Taints)
 	stockKubelet(&spec.Kubelet, p.Kubelet, foldEveryFlag)
 	dropDefaults(&spec)
 	return spec
-}
-
-func lastOfEach(taints []node.Taint) []node.Taint {
-	last := lo.Values(lo.KeyBy(taints, func(t node.Taint) [2]string { return [2]string{t.Key, t.Effect} }))
-	slices.SortFunc(last, func(a, b node.Taint) int { return strings.Compare(a.String(), b.String()) })
-	return last
 }
 
 // stockKubelet moves map flags into the config, where stock kubelet too merges them by key. Only a flag can clear a map.

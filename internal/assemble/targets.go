@@ -14,6 +14,7 @@ import (
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/input"
 	"github.com/nodeagent/nodeagent/internal/mimeparts"
+	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/translate"
 )
 
@@ -34,7 +35,7 @@ func (a *assembly) native() []byte {
 		a.f.Notef(obstacles.Sorted()[0].At, "the scripts are kept as they are, since they do more than settings can say; nodeagent runs them as Amazon Linux 2 did")
 	}
 	n = a.withFlags(n)
-	n.Settings.Taints = lastOfEach(n.Settings.Taints)
+	n.Settings.Taints = node.DistinctTaints(n.Settings.Taints)
 	document := native.Write(withFlagText(n.Settings), a.f)
 	if len(n.Parts) == 0 {
 		return []byte(document)

@@ -95,7 +95,7 @@ func Plan(spec node.Spec, facts node.Facts, id node.Identity, options Options, f
 	p := planner{spec, facts, id, options, f}
 	config, settings := p.usable()
 	kept := lo.Reject(settings, func(s setting, _ int) bool { return s.moves() })
-	r := Result{Labels: p.labels(), Taints: p.taints()}
+	r := Result{Labels: p.labels(), Taints: node.DistinctTaints(p.spec.Taints)}
 	file := p.configFile(config, settings, r.Taints)
 	if memory := memoryForStaticPolicy(effective(file, kept)); memory != nil {
 		file.Set(memory, "kubeReserved", "memory")

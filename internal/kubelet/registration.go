@@ -21,15 +21,6 @@ func (p planner) labels() map[string]node.Text {
 	return labels
 }
 
-// taints returns the last taint of each key and effect.
-func (p planner) taints() []node.Taint {
-	latest := map[[2]string]node.Taint{}
-	for _, taint := range p.spec.Taints {
-		latest[[2]string{taint.Key, taint.Effect}] = taint
-	}
-	return slices.SortedFunc(maps.Values(latest), func(a, b node.Taint) int { return strings.Compare(a.String(), b.String()) })
-}
-
 func taintsValue(taints []node.Taint) *tree.Value {
 	return tree.NewList(taints[0].At, lo.Map(taints, func(t node.Taint, _ int) *tree.Value { return tree.Encode(t, t.At) })...)
 }

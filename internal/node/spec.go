@@ -2,7 +2,9 @@
 package node
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/tree"
@@ -74,6 +76,15 @@ func (t Taint) String() string {
 		return t.Key + ":" + t.Effect
 	}
 	return t.Key + "=" + t.Value + ":" + t.Effect
+}
+
+// DistinctTaints returns the last taint of each key and effect, sorted.
+func DistinctTaints(taints []Taint) []Taint {
+	last := map[[2]string]Taint{}
+	for _, taint := range taints {
+		last[[2]string{taint.Key, taint.Effect}] = taint
+	}
+	return slices.SortedFunc(maps.Values(last), func(a, b Taint) int { return strings.Compare(a.String(), b.String()) })
 }
 
 // Kubelet holds kubelet's settings.

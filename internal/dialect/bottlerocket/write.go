@@ -125,10 +125,10 @@ func (w *writer) registration() {
 	for _, key := range sortedKeys(k.Labels) {
 		w.left.RefuseFact(k.Labels[key].Value, k.Labels[key].At, "label "+key)
 	}
-	last := lo.KeyBy(w.left.Taints, func(t node.Taint) [2]string { return [2]string{t.Key, t.Effect} })
+	last := lo.Keyify(node.DistinctTaints(w.left.Taints))
 	k.Taints = map[string]node.Texts{}
 	for _, taint := range lo.Uniq(leftover.Move(&w.left.Taints)) {
-		if taint == last[[2]string{taint.Key, taint.Effect}] {
+		if lo.HasKey(last, taint) {
 			w.left.RefuseFact(taint.Value, taint.At, "taint "+taint.Key)
 			k.Taints[taint.Key] = extend(k.Taints[taint.Key], tree.Of([]string{taint.Value + ":" + taint.Effect}, taint.At))
 		}
