@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nodeagent/nodeagent/internal/image"
+	"github.com/nodeagent/nodeagent/internal/containerd"
 	"github.com/nodeagent/nodeagent/internal/input"
 	"github.com/nodeagent/nodeagent/internal/kubelet"
 	"github.com/nodeagent/nodeagent/internal/node"
@@ -26,7 +26,7 @@ func TestPicture(t *testing.T) {
 		t.Fatal(err)
 	}
 	preview := new(inputFlags).preview([]input.File{{Name: name, Data: data}})
-	p := planOn(preview, defaultInstanceType, node.Image{Kubelet: kubelet.Newest, Containerd: image.NewestContainerd})
+	p := planOn(preview, defaultInstanceType, node.Image{Kubelet: kubelet.Newest, Containerd: containerd.Newest})
 	got := draw("$ nodeagent dry-run " + name + "\n" + report.View{Plan: p, Style: term.Colour}.Text())
 	if os.Getenv("UPDATE") != "" {
 		if err := os.WriteFile(picture, []byte(got), 0o644); err != nil {

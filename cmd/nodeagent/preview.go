@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodeagent/nodeagent/internal/containerd"
 	"github.com/nodeagent/nodeagent/internal/finding"
-	"github.com/nodeagent/nodeagent/internal/image"
 	"github.com/nodeagent/nodeagent/internal/input"
 	"github.com/nodeagent/nodeagent/internal/kubelet"
 	"github.com/nodeagent/nodeagent/internal/node"
@@ -49,7 +49,7 @@ type imageFlags struct {
 
 func (i *imageFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&i.kubelet, "kubelet-version", kubelet.Newest.String(), "the image's kubelet `VERSION`")
-	cmd.Flags().StringVar(&i.containerd, "containerd-version", image.NewestContainerd.String(), "the image's containerd `VERSION`")
+	cmd.Flags().StringVar(&i.containerd, "containerd-version", containerd.Newest.String(), "the image's containerd `VERSION`")
 	cmd.Flags().BoolVar(&i.cloudInit, "cloud-init", false, "the image has cloud-init enabled")
 }
 
@@ -65,7 +65,7 @@ func (i *imageFlags) image() (node.Image, error) {
 		return node.Image{}, usagef("--kubelet-version: %w", err)
 	}
 	// A major release alone stands for its latest.
-	latest := map[string]string{"1": "1.7", "2": image.NewestContainerd.String()}[strings.TrimSuffix(strings.TrimPrefix(i.containerd, "v"), ".x")]
+	latest := map[string]string{"1": "1.7", "2": containerd.Newest.String()}[strings.TrimSuffix(strings.TrimPrefix(i.containerd, "v"), ".x")]
 	containerdVersion, err := node.ParseVersion(latest + " " + i.containerd)
 	if err != nil {
 		return node.Image{}, usagef("--containerd-version: %w", err)

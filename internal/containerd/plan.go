@@ -38,6 +38,9 @@ const (
 	nvidia   = "nvidia"
 )
 
+// Newest is the latest release that is known, and is assumed where the real one is not.
+var Newest = newest.version()
+
 // Result is containerd's part of a plan. Config may hold registry passwords.
 type Result struct {
 	Config, BaseRuntimeSpec *tree.Value

@@ -29,9 +29,9 @@ func releaseOf(v node.Version) release {
 	return release(v.Major*10 + min(v.Minor, 9))
 }
 
-func (r release) String() string {
-	return node.Version{Major: int(r) / 10, Minor: int(r) % 10}.String()
-}
+func (r release) version() node.Version { return node.Version{Major: int(r) / 10, Minor: int(r) % 10} }
+
+func (r release) String() string { return r.version().String() }
 
 // A row is some settings of one kind in one table. A name "old>new" differs between the config versions.
 type row struct {

@@ -25,9 +25,6 @@ import (
 // removedPlugin is where removing the package points the link to the agent, so that kubelet still starts.
 const removedPlugin = "/bin/false"
 
-// NewestContainerd is assumed where the real release is not known.
-var NewestContainerd = node.Version{Major: 2, Minor: 2}
-
 // These are where systemd looks for a unit's program.
 var programDirs = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
 
@@ -40,7 +37,7 @@ func (r Root) Probe(ctx context.Context) (node.Image, error) {
 	resolvConf := r.read("/etc/resolv.conf")
 	image := node.Image{
 		Kubelet:       r.version(ctx, "kubelet", kubelet.Newest),
-		Containerd:    r.version(ctx, "containerd", NewestContainerd),
+		Containerd:    r.version(ctx, "containerd", containerd.Newest),
 		CloudInit:     cloudinit.Enabled(string(r)),
 		MemoryMiB:     r.memoryMiB(),
 		CPUs:          runtime.NumCPU(),
