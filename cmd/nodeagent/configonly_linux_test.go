@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strings"
@@ -22,18 +21,12 @@ func TestConfigOnly(t *testing.T) {
 	}
 	ca := exampleCA(t)
 	update := func(ts *testscript.TestScript, change func(*awsmock.Settings)) {
-		ts.Value("mock").(*awsmock.Server).Update(change)
+		mockOf(ts).Update(change)
 	}
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/configonly", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
-			mock := awsmock.New()
-			mock.Update(func(s *awsmock.Settings) { s.Cluster.CertificateAuthority = ca })
-			server := httptest.NewServer(mock)
-			env.Defer(server.Close)
-			env.Values["mock"] = mock
-			env.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", server.URL)
-			env.Setenv("AWS_ENDPOINT_URL", server.URL)
+			serveMock(env).Update(func(s *awsmock.Settings) { s.Cluster.CertificateAuthority = ca })
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -59,7 +52,7 @@ func TestConfigOnly(t *testing.T) {
 				})
 			},
 			"called": func(ts *testscript.TestScript, negated bool, args []string) {
-				if n := ts.Value("mock").(*awsmock.Server).Count(args[0]); (n == 0) != negated {
+				if n := mockOf(ts).Count(args[0]); (n == 0) != negated {
 					ts.Fatalf("%s was called %d times", args[0], n)
 				}
 			},

@@ -14,16 +14,10 @@ import (
 
 // TestPlugins runs kubelet's two plugins, each script against a mock of its own.
 func TestPlugins(t *testing.T) {
-	mockOf := func(ts *testscript.TestScript) *awsmock.Server { return ts.Value("mock").(*awsmock.Server) }
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/plugins", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
-			mock := awsmock.New()
-			server := httptest.NewServer(mock)
-			env.Defer(server.Close)
-			env.Values["mock"] = mock
-			env.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", server.URL)
-			env.Setenv("AWS_ENDPOINT_URL", server.URL)
+			serveMock(env)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
