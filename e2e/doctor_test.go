@@ -12,10 +12,7 @@ import (
 	"github.com/nodeagent/nodeagent/internal/awsmock"
 )
 
-const (
-	proxyPassword = "planted-proxy-password"
-	importPause   = "ctr -n k8s.io images import --index-name localhost/kubernetes/pause:latest /etc/eks/pause.tar"
-)
+const proxyPassword = "planted-proxy-password"
 
 // TestStatusAndDoctor breaks one thing at a time on one node.
 func TestStatusAndDoctor(t *testing.T) {
@@ -46,13 +43,18 @@ func TestStatusAndDoctor(t *testing.T) {
 	}
 	diagnose("", "as the instance role node", "known as system:node:"+node.Metadata.Name)
 
-	m.AWS.Update(func(s *awsmock.Settings) { s.ClusterName = "another" })
+	// Tokens signed in the same second are equal, and the API server remembers one that it has accepted for ten.
+	remap := func(change func(*awsmock.Settings)) {
+		m.AWS.Update(change)
+		m.Run("sleep 1")
+	}
+	remap(func(s *awsmock.Settings) { s.ClusterName = "another" })
 	diagnose("access", "401: the cluster does not know the role node", "create-access-entry --cluster-name demo")
-	m.AWS.Update(func(s *awsmock.Settings) {
+	remap(func(s *awsmock.Settings) {
 		s.ClusterName, s.WebhookUser = vm.ClusterName, "system:node:i-0123456789abcdef0"
 	})
 	diagnose("name", "403", "turn the InstanceIdNodeName feature gate on")
-	m.AWS.Update(func(s *awsmock.Settings) { s.WebhookUser = "" })
+	remap(func(s *awsmock.Settings) { s.WebhookUser = "" })
 
 	m.Run(`cd /etc/kubernetes/pki; cp ca.crt /run/ca.crt; cp /etc/ssl/certs/ISRG_Root_X1.pem ca.crt`)
 	diagnose("ca", "did not sign the API server's certificate")
@@ -63,8 +65,12 @@ func TestStatusAndDoctor(t *testing.T) {
 	m.Run(`systemctl start containerd`)
 	// kubelet may not have told the cluster yet that containerd is back.
 	m.Expect(`nodeagent doctor -o json | jq -r '.checks[] | select(.outcome == "failed" and .name != "ready" and .name != "kubelet") | .name, .cure'`,
-		"pause\n"+importPause)
-	m.Run(importPause + `; date -s '+20 min'`)
+		"pause\n`systemctl restart nodeagent` imports it from /etc/eks/pause.tar")
+	// This time the archive calls the image something else, as one that prepare-image has pulled does.
+	m.Run(`cd $(mktemp -d); tar -xf /etc/eks/pause.tar; sed -i s,localhost/kubernetes,registry.k8s.io, manifest.json
+		tar -cf /etc/eks/pause.tar *; systemctl restart nodeagent`)
+	m.WaitReady()
+	m.Run(`date -s '+20 min'`)
 	diagnose("clock", "ahead of the API server's")
 	m.Run(`date -s '-20 min'`)
 

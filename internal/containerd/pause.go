@@ -20,7 +20,8 @@ func defaultPauseImage(image node.Image) *tree.Value {
 	return tree.NewString(publicPauseImage, finding.Rule("a public image, since there is no %s", PauseArchive))
 }
 
-func isLocalPause(name string) bool {
+// IsLocalPause reports whether a boot imports the image of this name from the archive.
+func IsLocalPause(name string) bool {
 	return name == localPauseImage || name+":latest" == localPauseImage
 }
 

@@ -13,7 +13,7 @@ func TestEnsurePause(t *testing.T) {
 	root, digest := t.TempDir(), strings.Repeat("a", 64)
 	blob := filepath.Join(root, "io.containerd.content.v1.content/blobs/sha256", digest)
 	var calls []string
-	var failing string
+	var failing, named string
 	s := store{archive: root + "/pause.tar", root: root, marker: root + "/marker", snapshotter: "overlayfs"}
 	s.run = func(_ context.Context, program string, args ...string) (string, error) {
 		if program == "sync" {
@@ -29,8 +29,13 @@ func TestEnsurePause(t *testing.T) {
 		case "rm":
 			calls = append(calls, args[7:]...)
 		}
-		return "unpacking " + localPauseImage + " (sha256:" + digest + ")...done\n", errors.Join(os.MkdirAll(filepath.Dir(blob), 0o700), os.WriteFile(blob, nil, 0o600))
+		if named == args[len(args)-2] && args[5] == "import" {
+			t.Errorf("the index shares the name %s with the archive's image", named)
+		}
+		output := "unpacking " + archiveImage + " (sha256:" + digest + ")...done\nunpacking " + named + " (sha256:" + strings.Repeat("c", 64) + ")...done\n"
+		return output, errors.Join(os.MkdirAll(filepath.Dir(blob), 0o700), os.WriteFile(blob, nil, 0o600))
 	}
+	named = localPauseImage
 	for _, step := range []struct {
 		name    string
 		change  func() error
@@ -45,6 +50,7 @@ func TestEnsurePause(t *testing.T) {
 		{name: "another archive, cut short", change: func() error { return os.Truncate(s.archive, 9) }, failing: "label", want: "import label"},
 		{name: "after the cut", want: "import list rm alias import label sync"},
 		{name: "and the boot after that"},
+		{name: "an archive with another name", change: func() error { named = publicPauseImage; return os.Truncate(s.archive, 5) }, want: "import tag label sync"},
 	} {
 		if step.change != nil {
 			if err := step.change(); err != nil {

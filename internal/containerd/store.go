@@ -20,7 +20,7 @@ import (
 // EnsurePause makes the archive's image usable by the running containerd, if the config names it.
 // In a store that has not been used it trusts its marker and starts no program; a used one may have lost the name.
 func EnsurePause(ctx context.Context, r Result, used bool) error {
-	if !isLocalPause(r.PauseImage) {
+	if !IsLocalPause(r.PauseImage) {
 		return nil
 	}
 	s := r.store()
@@ -38,7 +38,7 @@ func CachePause(ctx context.Context, r Result) error {
 	s := r.store()
 	if _, err := os.Stat(s.archive); errors.Is(err, fs.ErrNotExist) {
 		image := r.PauseImage
-		if isLocalPause(image) {
+		if IsLocalPause(image) {
 			image = publicPauseImage
 		}
 		if err := s.export(ctx, image); err != nil {
@@ -100,7 +100,7 @@ func (s store) hasBlob(digest string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-// load imports and pins the archive, and returns the digest that its name stands for.
+// load imports and pins the archive, and returns its digest.
 func (s store) load(ctx context.Context, wasCut bool) (string, error) {
 	if err := s.mark(importing); err != nil {
 		return "", err
@@ -112,6 +112,9 @@ func (s store) load(ctx context.Context, wasCut bool) (string, error) {
 			digests, err = s.importArchive(ctx)
 		}
 	}
+	if err == nil && digests[localPauseImage] == "" {
+		_, err = s.images(ctx, slices.Concat([]string{"tag", "--force"}, s.local, []string{archiveImage, localPauseImage})...)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -120,13 +123,16 @@ func (s store) load(ctx context.Context, wasCut bool) (string, error) {
 	}
 	// Only this filesystem: the whole machine may have gigabytes to write.
 	_, err = s.run(ctx, "sync", "--file-system", s.marker)
-	return digests[localPauseImage], err
+	return digests[archiveImage], err
 }
 
-// importArchive returns each name's digest. It names the archive's index, so that it does not matter
-// what the archive calls the image.
+// archiveImage names the archive's index, whatever the archive calls the image. A name that the archive
+// uses too would be taken from the index, which containerd could then collect before ctr has unpacked it.
+const archiveImage = "localhost/nodeagent/pause:archive"
+
+// importArchive returns each name's digest.
 func (s store) importArchive(ctx context.Context) (map[string]string, error) {
-	output, err := s.images(ctx, slices.Concat([]string{"import"}, s.local, []string{"--snapshotter", s.snapshotter, "--index-name", localPauseImage, s.archive})...)
+	output, err := s.images(ctx, slices.Concat([]string{"import"}, s.local, []string{"--snapshotter", s.snapshotter, "--index-name", archiveImage, s.archive})...)
 	digests := map[string]string{}
 	for line := range strings.Lines(output) {
 		var name, digest string

@@ -119,7 +119,7 @@ func TestServices(t *testing.T) {
 'io.containerd.cri.v1.images'.pinned_images.sandbox = 'localhost/kubernetes/pause:latest'
 'io.containerd.cri.v1.runtime'.cni = {bin_dir = '', bin_dirs = ['/x', '/opt/cni/bin'], conf_dir = '/etc/cni/net.d'}`
 		}, "", "10-aws.conflist"},
-		{"pause gone", func(w *world) { w.outputs["images ls --quiet"] = "" }, "pause failed", "import --index-name localhost/kubernetes/pause:latest /etc/eks/pause.tar"},
+		{"pause gone", func(w *world) { w.outputs["images ls --quiet"] = "" }, "pause failed", "imports it from /etc/eks/pause.tar"},
 		{"pause in ECR", pause("1.dkr.ecr.us-west-2.amazonaws.com/pause:3"), "pause failed", "cannot pull it"},
 		{"pause to be pulled", pause("registry.k8s.io/pause:3.10"), "pause warning", "needs its registry"},
 		{"kubelet dies", func(w *world) { w.stop("kubelet.service", "activating", "auto-restart") }, "kubelet failed", "last words of kubelet.service"},

@@ -83,9 +83,9 @@ func (e *exam) pause(ctx context.Context) Result {
 		return result(Failed, "%v", err).cure("see `journalctl -b -u containerd`")
 	case slices.ContainsFunc(strings.Fields(images), func(stored string) bool { return isImage(stored, name) }):
 		return result(OK, "%s", name)
-	case strings.HasPrefix(name, "localhost/") && e.has(containerd.PauseArchive):
+	case containerd.IsLocalPause(name) && e.has(containerd.PauseArchive):
 		return result(Failed, "%s is not in containerd, so no pod can start", name).
-			cure("ctr -n k8s.io images import --index-name %s %s", name, containerd.PauseArchive)
+			cure("`systemctl restart nodeagent` imports it from %s", containerd.PauseArchive)
 	case strings.HasPrefix(name, "localhost/") || strings.Contains(name, ".dkr.ecr"):
 		return result(Failed, "%s is not in containerd, which cannot pull it, so no pod can start", name).
 			cure("put an archive of it at %s, which `nodeagent prepare-image` makes, and leave containerd's pause image at the default", containerd.PauseArchive)
