@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/godbus/dbus/v5"
+	"github.com/samber/lo"
+	"golang.org/x/sys/unix"
 )
 
 // serveDaemons stands in for a systemd whose jobs end at once, and for a kubelet that is healthy at once.
@@ -37,11 +39,12 @@ func serveDaemons(t *testing.T, dir string) {
 	}()
 }
 
-// A manager answers on systemd's private socket. Its units stop when the last client leaves.
+// A manager answers on systemd's private socket. Each process finds all units stopped at first.
 type manager struct {
 	mu      sync.Mutex
 	clients map[net.Conn]bool
 	active  map[string]bool
+	caller  int32
 }
 
 func (m *manager) serve(conn net.Conn) {
@@ -50,15 +53,24 @@ func (m *manager) serve(conn net.Conn) {
 	if !authenticate(in, conn) {
 		return
 	}
-	m.locked(func() { m.clients[conn] = true })
+	m.locked(func() {
+		if pid := peer(conn); pid != m.caller {
+			m.caller = pid
+			clear(m.active)
+		}
+		m.clients[conn] = true
+	})
 	for call, err := dbus.DecodeMessage(in); err == nil; call, err = dbus.DecodeMessage(in) {
 		m.locked(func() { m.answer(conn, call) })
 	}
-	m.locked(func() {
-		if delete(m.clients, conn); len(m.clients) == 0 {
-			clear(m.active)
-		}
+	m.locked(func() { delete(m.clients, conn) })
+}
+
+func peer(conn net.Conn) (pid int32) {
+	_ = lo.Must(conn.(*net.UnixConn).SyscallConn()).Control(func(fd uintptr) {
+		pid = lo.Must(unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)).Pid
 	})
+	return pid
 }
 
 func (m *manager) locked(do func()) {

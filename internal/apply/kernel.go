@@ -23,14 +23,14 @@ func (s Services) NodeKernel(ctx context.Context, chosen map[string]string) erro
 		return nil
 	}
 	return errors.Join(
-		loadModules(ctx, []string{"overlay", "br_netfilter"}),
+		command.LoadModules(ctx, "overlay", "br_netfilter"),
 		s.Restart(ctx, "systemd-sysctl.service"),
 		setSysctls(needed))
 }
 
 // Kernel carries out the input's own kernel settings. It goes on after a failure.
 func Kernel(ctx context.Context, plan host.Result) error {
-	errs := []error{loadModules(ctx, plan.Modules), setSysctls(plan.Sysctls)}
+	errs := []error{command.LoadModules(ctx, plan.Modules...), setSysctls(plan.Sysctls)}
 	if plan.Hostname != "" {
 		errs = append(errs, setSysctls(map[string]string{"kernel.hostname": plan.Hostname}))
 	}
@@ -46,17 +46,6 @@ func Kernel(ctx context.Context, plan host.Result) error {
 // AllowForwarding undoes the DROP policy that Docker and some firewalls set, which would cut pods off.
 func AllowForwarding(ctx context.Context) error {
 	_, err := command.Run(ctx, "iptables", "-w", "5", "-P", "FORWARD", "ACCEPT")
-	return err
-}
-
-func loadModules(ctx context.Context, modules []string) error {
-	missing := slices.DeleteFunc(slices.Clone(modules), func(name string) bool {
-		return marked("/sys/module", strings.ReplaceAll(name, "-", "_"))
-	})
-	if len(missing) == 0 {
-		return nil
-	}
-	_, err := command.Run(ctx, "modprobe", append([]string{"-a"}, missing...)...)
 	return err
 }
 

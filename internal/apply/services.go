@@ -26,8 +26,6 @@ func (s Services) Ensure(ctx context.Context, unit string) error {
 	switch {
 	case err != nil:
 		return err
-	case !status.Found:
-		return fmt.Errorf("%s is missing or masked; install it in the image", unit)
 	case marked(staleDir, unit) && status.Active != "inactive" || status.Sub == "auto-restart":
 		err = s.Restart(ctx, unit)
 	case status.Active != "active":
@@ -35,6 +33,8 @@ func (s Services) Ensure(ctx context.Context, unit string) error {
 	}
 	if err == nil {
 		unmark(staleDir, unit)
+	} else if found, askErr := s.Has(ctx, unit); !found && askErr == nil {
+		return fmt.Errorf("%s is missing or masked; install it in the image", unit)
 	}
 	return err
 }
@@ -72,11 +72,11 @@ func (s Services) StartUnits(ctx context.Context, units []node.Unit) error {
 		if marked(startedDir, unit.Name) {
 			continue
 		}
-		status, err := s.Status(ctx, unit.Name)
+		found, err := s.Has(ctx, unit.Name)
 		switch {
 		case err == nil && !unit.Disabled:
 			err = s.Queue(ctx, unit.Name, false)
-		case err == nil && status.Found:
+		case err == nil && found:
 			if err = s.Stop(ctx, unit.Name); err == nil {
 				err = s.Disable(ctx, unit.Name)
 			}

@@ -127,13 +127,6 @@ func (m *machine) writeFinal(ctx context.Context, p plan.Plan) error {
 }
 
 func (m *machine) startNode(ctx context.Context, p plan.Plan) error {
-	var beside errgroup.Group
-	beside.Go(func() error {
-		if err := apply.AllowForwarding(ctx); err != nil {
-			m.report.Warnf("pods may be cut off from each other: %v", err)
-		}
-		return nil
-	})
 	err := m.report.Step("start containerd", func() error {
 		if p.Containerd.ImageServiceEndpoint != "" {
 			if err := m.services.Ensure(ctx, node.SOCIService); err != nil {
@@ -142,13 +135,22 @@ func (m *machine) startNode(ctx context.Context, p plan.Plan) error {
 		}
 		return m.services.Ensure(ctx, node.ContainerdService)
 	})
-	if err == nil {
-		beside.Go(func() error { return containerd.EnsurePause(ctx, p.Containerd, m.remembered.Joined) })
-		err = m.report.Step("start kubelet", func() error { return m.startKubelet(ctx, p) })
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = m.report.Step("wait for kubelet", func() error { return m.services.AwaitKubelet(ctx, p.Kubelet.HealthzURL()) })
+	if err := m.report.Step("start kubelet", func() error { return m.startKubelet(ctx, p) }); err != nil {
+		return err
 	}
+	// Only pods need these, and kubelet is a while from its first.
+	var beside errgroup.Group
+	beside.Go(func() error { return containerd.EnsurePause(ctx, p.Containerd, m.remembered.Joined) })
+	beside.Go(func() error {
+		if err := apply.AllowForwarding(ctx); err != nil {
+			m.report.Warnf("pods may be cut off from each other: %v", err)
+		}
+		return nil
+	})
+	err = m.report.Step("wait for kubelet", func() error { return m.services.AwaitKubelet(ctx, p.Kubelet.HealthzURL()) })
 	return errors.Join(err, beside.Wait())
 }
 

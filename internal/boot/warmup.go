@@ -36,7 +36,6 @@ func (m *machine) warmUp(ctx context.Context) (wait func()) {
 		if status, _ := m.services.Status(ctx, node.ContainerdService); status.Active == "inactive" && !status.Pending {
 			m.startedEarly = m.services.Queue(ctx, node.ContainerdService, false) == nil
 		}
-		m.services.Close()
 	}()
 	return func() { <-done }
 }

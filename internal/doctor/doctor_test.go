@@ -74,7 +74,7 @@ func TestImageAndBoot(t *testing.T) {
 			w.write("/etc/systemd/system/other", "")
 			w.must(os.Symlink(os.DevNull, filepath.Join(w.Root, "/etc/systemd/system/kubelet.service")))
 		}, "units failed", "systemctl unmask kubelet.service"},
-		{"rival", func(w *world) { w.units["nm-cloud-setup.timer"] = systemd.Status{Found: true, Active: "active"} }, "rivals warning", "disable --now nm-cloud-setup.timer"},
+		{"rival", func(w *world) { w.units["nm-cloud-setup.timer"] = systemd.Status{Active: "active"} }, "rivals warning", "disable --now nm-cloud-setup.timer"},
 		{"idle rival", func(w *world) { w.stop("nm-cloud-setup.timer", "inactive", "dead") }, "", "nothing else"},
 		{"cgroup v1", func(w *world) { w.remove("/sys/fs/cgroup") }, "cgroups warning", "unified_cgroup_hierarchy=1"},
 		{"no memory controller", func(w *world) { w.write("/sys/fs/cgroup/cgroup.controllers", "cpu cpuset pids") }, "cgroups failed", "off: memory"},

@@ -38,14 +38,14 @@ func (e *exam) programs(ctx context.Context) Result {
 
 func (e *exam) units(ctx context.Context) Result {
 	for _, unit := range []string{agentService, node.ContainerdService, node.KubeletService} {
-		status, err := e.System.Status(ctx, unit)
+		found, err := e.System.Has(ctx, unit)
 		link, _ := os.Readlink(e.path(filepath.Join(host.UnitDir, unit)))
 		switch {
 		case err != nil:
 			return result(Failed, "%v", err).cure("see `systemctl status`")
 		case link == os.DevNull:
 			return result(Failed, "%s is masked", unit).cure("systemctl unmask %s && systemctl restart nodeagent", unit)
-		case !status.Found && unit != node.KubeletService: // the agent supplies that one
+		case !found && unit != node.KubeletService: // the agent supplies that one
 			return result(Failed, "%s is missing or unreadable", unit).cure("install its package in the image; see `systemctl status %s`", unit)
 		}
 	}

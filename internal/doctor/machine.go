@@ -38,6 +38,7 @@ type Machine struct {
 // System is systemd and the machine's programs.
 type System interface {
 	Status(ctx context.Context, unit string) (systemd.Status, error)
+	Has(ctx context.Context, unit string) (bool, error)
 	LastWords(ctx context.Context, unit string) string
 	KubeletHealth(ctx context.Context, healthzURL string) error
 	// Run returns a program's output. A nil environment is the caller's.

@@ -63,7 +63,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	running := systemd.Status{Found: true, Active: "active", Sub: "running"}
+	running := systemd.Status{Active: "active", Sub: "running"}
 	w := &world{
 		t: t, aws: awsmock.New(), cluster: awsmock.Defaults(),
 		units: map[string]systemd.Status{"nodeagent.service": running, "containerd.service": running, "kubelet.service": running},
@@ -148,7 +148,7 @@ func (w *world) launch(flags string, environment ...string) {
 }
 
 func (w *world) stop(unit, active, sub string) {
-	w.units[unit] = systemd.Status{Found: true, Active: active, Sub: sub}
+	w.units[unit] = systemd.Status{Active: active, Sub: sub}
 	if unit == "kubelet.service" {
 		w.remove("/proc/42")
 	}
@@ -217,6 +217,10 @@ func (w *world) dial(ctx context.Context, network, address string) (net.Conn, er
 
 func (w *world) Status(_ context.Context, unit string) (systemd.Status, error) {
 	return w.units[unit], nil
+}
+
+func (w *world) Has(_ context.Context, unit string) (bool, error) {
+	return w.units[unit] != systemd.Status{}, nil
 }
 
 func (w *world) LastWords(_ context.Context, unit string) string { return "last words of " + unit }

@@ -77,7 +77,7 @@ func prepareUnits(ctx context.Context, root Root, services apply.Services) error
 	var files []atomicfile.File
 	for _, unit := range Rivals {
 		path := filepath.Join(host.UnitDir, unit)
-		if status, _ := services.Status(ctx, unit); status.Found {
+		if found, _ := services.Has(ctx, unit); found {
 			// The stock image keeps these units at the very path that a mask takes.
 			_ = os.Rename(path, path+apply.BackupSuffix)
 			files = append(files, atomicfile.File{Path: path, LinkTo: os.DevNull})
@@ -91,7 +91,7 @@ func prepareUnits(ctx context.Context, root Root, services apply.Services) error
 	}
 	// The agent starts both, once their folders are on the right disks.
 	for _, unit := range []string{node.KubeletService, node.ContainerdService} {
-		if status, _ := services.Status(ctx, unit); status.Found {
+		if found, _ := services.Has(ctx, unit); found {
 			if err := services.Disable(ctx, unit); err != nil {
 				return err
 			}
@@ -110,7 +110,7 @@ func SupplyKubeletUnit(ctx context.Context, services apply.Services) error {
 	if Root("/").has(path) {
 		return nil
 	}
-	if status, err := services.Status(ctx, node.KubeletService); err != nil || status.Found {
+	if found, err := services.Has(ctx, node.KubeletService); err != nil || found {
 		return err
 	}
 	if Root("/").Program("kubelet") == "" {

@@ -34,6 +34,7 @@ type Client struct {
 	endpoints []endpoint
 	current   atomic.Int32 // the endpoint that last served a request
 	outage    outage
+	dial      func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Machine is what a client takes from the machine that it runs on.
@@ -57,7 +58,7 @@ func NewOn(m Machine) (*Client, error) {
 		return nil, err
 	}
 	transport := &http.Transport{DialContext: m.Dial, MaxIdleConnsPerHost: 8, IdleConnTimeout: 30 * time.Second, DisableCompression: true}
-	return &Client{endpoints: lo.Map(urls, func(url string, _ int) endpoint { return newEndpoint(url, transport) })}, nil
+	return &Client{dial: m.Dial, endpoints: lo.Map(urls, func(url string, _ int) endpoint { return newEndpoint(url, transport) })}, nil
 }
 
 // fetch reads a resource, waiting out transient faults.
@@ -67,6 +68,9 @@ func (c *Client) fetch(ctx context.Context, r resource, check verdict) ([]byte, 
 	return retry.Do(ctx, policy, "fetch "+r.path, func(attemptCtx context.Context) ([]byte, error) {
 		body, err := c.request(attemptCtx, r)
 		for unreachable(err) && watch.sitOut(attemptCtx) {
+			body, err = c.request(attemptCtx, r)
+		}
+		if unreachable(err) && c.awaitListener(attemptCtx) {
 			body, err = c.request(attemptCtx, r)
 		}
 		if !unreachable(err) {

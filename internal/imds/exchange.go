@@ -15,8 +15,8 @@ import (
 // endpoint has an SDK client of its own, because the SDK asks for tokens at the address that
 // the client was made with, whatever a call's options say.
 type endpoint struct {
-	url string
-	sdk *sdk.Client
+	url, address string
+	sdk          *sdk.Client
 }
 
 // exchange is the last HTTP request that the SDK made for a read. The SDK's errors
@@ -39,7 +39,7 @@ func newEndpoint(url string, transport http.RoundTripper) endpoint {
 		}
 		return response, err
 	}
-	return endpoint{url, sdk.New(sdk.Options{
+	return endpoint{url, addressOf(url), sdk.New(sdk.Options{
 		Endpoint:              url,
 		HTTPClient:            smithyhttp.ClientDoFunc(send),
 		Retryer:               aws.NopRetryer{},

@@ -1,9 +1,39 @@
 package imds
 
 import (
+	"cmp"
 	"context"
+	"net"
+	"net/url"
 	"sync"
+	"time"
 )
+
+// A knock is a bare connection, which costs a fraction of a request.
+const (
+	knockPause = 25 * time.Millisecond
+	knocks     = 40
+)
+
+// awaitListener reports whether an endpoint has taken a connection within a second or so.
+func (c *Client) awaitListener(ctx context.Context) bool {
+	for range knocks {
+		time.Sleep(knockPause)
+		for _, e := range c.endpoints {
+			if conn, err := c.dial(ctx, "tcp", e.address); err == nil {
+				return conn.Close() == nil
+			} else if ctx.Err() != nil {
+				return false
+			}
+		}
+	}
+	return false
+}
+
+func addressOf(endpoint string) string {
+	u, _ := url.Parse(endpoint) // Machine.endpoints has checked it
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme))
+}
 
 // outage lets one request poll for the network while the others sleep, so that quick polling
 // does not take the processor from the programs that are bringing the network up.

@@ -21,8 +21,21 @@ import (
 // or by cloud-init causes, and which drops every client.
 type Manager struct {
 	mu   sync.Mutex
-	conn *dbus.Conn
+	link *link
+	// calls counts those under way. idle ends the connection a little after the last.
+	calls int
+	idle  *time.Timer
 }
+
+// A link is one socket: the library's view of it, and the bare one for a method that the library lacks.
+type link struct {
+	*dbus.Conn
+	bus *godbus.Conn
+}
+
+// linger keeps a connection for the next call of a burst, and no longer: systemd tells each client
+// of every change to every unit, which during a boot keeps both sides busy.
+const linger = 50 * time.Millisecond
 
 // reconnect paces the attempts while systemd is away.
 var reconnect = retry.Backoff{First: 50 * time.Millisecond, Max: time.Second}
@@ -30,22 +43,23 @@ var reconnect = retry.Backoff{First: 50 * time.Millisecond, Max: time.Second}
 // privateSocket is there before the D-Bus daemon is.
 const privateSocket = "/run/systemd/private"
 
-// Open checks that systemd can be reached, and leaves connecting to the first call. systemd tells each client
-// of every change to every unit, which during a boot keeps both sides busy.
+// Open checks that systemd can be reached, and leaves connecting to the first call.
 func Open() (*Manager, error) {
 	if err := unix.Access(privateSocket, unix.W_OK); err != nil {
 		return nil, fmt.Errorf("connect to systemd, which needs root: %s: %w", privateSocket, err)
 	}
-	return new(Manager), nil
+	m := new(Manager)
+	m.idle = time.AfterFunc(linger, m.Close)
+	return m, nil
 }
 
-// Close ends the connection. A later call makes another.
+// Close ends the connection, unless it is in use. A later call makes another.
 func (m *Manager) Close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.conn != nil {
-		m.conn.Close()
-		m.conn = nil
+	if m.link != nil && m.calls == 0 {
+		m.link.Close()
+		m.link = nil
 	}
 }
 
@@ -60,31 +74,42 @@ func dial() (*godbus.Conn, error) {
 	return conn, nil
 }
 
-func (m *Manager) connection() (*dbus.Conn, error) {
+// acquire returns a connection that stays open until release.
+func (m *Manager) acquire() (*link, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.conn != nil && m.conn.Connected() {
-		return m.conn, nil
+	if m.link == nil || !m.link.Connected() {
+		// The library dials once for calls and again for signals. One socket does for both.
+		socket := sync.OnceValues(dial)
+		conn, err := dbus.NewConnection(socket)
+		if err != nil {
+			return nil, err
+		}
+		if m.link != nil {
+			m.link.Close()
+		}
+		bus, _ := socket()
+		m.link = &link{conn, bus}
 	}
-	// The library dials once for calls and again for signals. One socket does for both.
-	conn, err := dbus.NewConnection(sync.OnceValues(dial))
-	if err != nil {
-		return nil, err
-	}
-	if m.conn != nil {
-		m.conn.Close()
-	}
-	m.conn = conn
-	return conn, nil
+	m.calls++
+	return m.link, nil
+}
+
+func (m *Manager) release() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.calls--
+	m.idle.Reset(linger)
 }
 
 // call runs do, and runs it again if systemd hangs up meanwhile. Errors begin with what.
-func call[T any](ctx context.Context, m *Manager, what string, patience time.Duration, do func(context.Context, *dbus.Conn) (T, error)) (T, error) {
+func call[T any](ctx context.Context, m *Manager, what string, patience time.Duration, do func(context.Context, *link) (T, error)) (T, error) {
 	return retry.Do(ctx, retry.Policy{Timeout: patience}, what, func(ctx context.Context) (result T, err error) {
-		conn, err := m.connection()
+		conn, err := m.acquire()
 		if err != nil {
 			return result, reconnect.Again(err)
 		}
+		defer m.release()
 		// A write can fail before the reader has seen the hang-up.
 		if result, err = do(ctx, conn); err != nil && (!conn.Connected() || errors.As(err, new(*net.OpError))) {
 			err = reconnect.Again(err)
@@ -94,7 +119,7 @@ func call[T any](ctx context.Context, m *Manager, what string, patience time.Dur
 }
 
 // jobEnd returns a job's outcome, which a connection that has been dropped will never bring.
-func jobEnd(ctx context.Context, conn *dbus.Conn, outcome <-chan string) (string, error) {
+func jobEnd(ctx context.Context, conn *link, outcome <-chan string) (string, error) {
 	for conn.Connected() {
 		select {
 		case result := <-outcome:

@@ -3,12 +3,14 @@ package systemd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
+	godbus "github.com/godbus/dbus/v5"
 
 	"github.com/nodeagent/nodeagent/internal/command"
 )
@@ -21,7 +23,6 @@ const (
 
 // Status is a unit's state.
 type Status struct {
-	Found   bool
 	Active  string // active, inactive, failed, activating, ...
 	Sub     string // running, auto-restart, ...
 	Pending bool   // it has a job
@@ -29,17 +30,31 @@ type Status struct {
 
 // Status returns a unit's state.
 func (m *Manager) Status(ctx context.Context, unit string) (Status, error) {
-	return call(ctx, m, "ask systemd about "+unit, callPatience, func(ctx context.Context, conn *dbus.Conn) (Status, error) {
+	return call(ctx, m, "ask systemd about "+unit, callPatience, func(ctx context.Context, conn *link) (Status, error) {
 		return statusOf(ctx, conn, unit)
 	})
 }
 
-func statusOf(ctx context.Context, conn *dbus.Conn, unit string) (Status, error) {
+// Has reports whether a unit is installed and not masked. systemd reads its files to answer, which is slow.
+func (m *Manager) Has(ctx context.Context, unit string) (bool, error) {
+	return call(ctx, m, "ask systemd about "+unit, callPatience, func(ctx context.Context, conn *link) (bool, error) {
+		units, err := conn.ListUnitsByNamesContext(ctx, []string{unit})
+		return len(units) > 0 && units[0].LoadState == "loaded", err
+	})
+}
+
+// statusOf does not make systemd load the unit: one that is not in its memory is inactive, and has no job.
+func statusOf(ctx context.Context, conn *link, unit string) (Status, error) {
+	const name = "org.freedesktop.systemd1"
+	err := conn.bus.Object(name, "/org/freedesktop/systemd1").CallWithContext(ctx, name+".Manager.GetUnit", 0, unit).Err
+	if refusal, _ := errors.AsType[godbus.Error](err); refusal.Name == name+".NoSuchUnit" {
+		return Status{Active: "inactive", Sub: "dead"}, nil
+	}
 	units, err := conn.ListUnitsByNamesContext(ctx, []string{unit})
 	if len(units) == 0 {
 		return Status{}, err
 	}
-	return Status{units[0].LoadState == "loaded", units[0].ActiveState, units[0].SubState, units[0].JobId != 0}, nil
+	return Status{units[0].ActiveState, units[0].SubState, units[0].JobId != 0}, nil
 }
 
 // Start starts a unit and waits for it.
@@ -66,8 +81,8 @@ func (m *Manager) Queue(ctx context.Context, unit string, restart bool) error {
 	if restart {
 		submit = (*dbus.Conn).RestartUnitContext
 	}
-	_, err := call(ctx, m, "start "+unit, callPatience, func(ctx context.Context, conn *dbus.Conn) (int, error) {
-		return submit(conn, ctx, unit, "replace", nil)
+	_, err := call(ctx, m, "start "+unit, callPatience, func(ctx context.Context, conn *link) (int, error) {
+		return submit(conn.Conn, ctx, unit, "replace", nil)
 	})
 	return err
 }
@@ -75,7 +90,7 @@ func (m *Manager) Queue(ctx context.Context, unit string, restart bool) error {
 // Await waits until the units that this boot has queued are done, however they end. It starts nothing.
 func (m *Manager) Await(ctx context.Context, units ...string) error {
 	for _, unit := range units {
-		if _, err := call(ctx, m, "wait for "+unit, awaitPatience, func(ctx context.Context, conn *dbus.Conn) (Status, error) {
+		if _, err := call(ctx, m, "wait for "+unit, awaitPatience, func(ctx context.Context, conn *link) (Status, error) {
 			return settled(ctx, conn, unit)
 		}); err != nil {
 			return err
@@ -85,7 +100,7 @@ func (m *Manager) Await(ctx context.Context, units ...string) error {
 }
 
 // settled returns a unit's state once it has no job.
-func settled(ctx context.Context, conn *dbus.Conn, unit string) (Status, error) {
+func settled(ctx context.Context, conn *link, unit string) (Status, error) {
 	for {
 		status, err := statusOf(ctx, conn, unit)
 		if err != nil || !status.Pending {
@@ -103,9 +118,9 @@ func settled(ctx context.Context, conn *dbus.Conn, unit string) (Status, error) 
 }
 
 func (m *Manager) job(ctx context.Context, verb, unit string, submit func(*dbus.Conn, context.Context, string, string, chan<- string) (int, error)) error {
-	outcome, err := call(ctx, m, verb+" "+unit, jobPatience, func(ctx context.Context, conn *dbus.Conn) (string, error) {
+	outcome, err := call(ctx, m, verb+" "+unit, jobPatience, func(ctx context.Context, conn *link) (string, error) {
 		ended := make(chan string, 1)
-		if _, err := submit(conn, ctx, unit, "replace", ended); err != nil {
+		if _, err := submit(conn.Conn, ctx, unit, "replace", ended); err != nil {
 			return "", err
 		}
 		return jobEnd(ctx, conn, ended)
@@ -118,7 +133,7 @@ func (m *Manager) job(ctx context.Context, verb, unit string, submit func(*dbus.
 
 // Reload makes systemd read its units again, which is slow.
 func (m *Manager) Reload(ctx context.Context) error {
-	_, err := call(ctx, m, "reload systemd", jobPatience, func(ctx context.Context, conn *dbus.Conn) (struct{}, error) {
+	_, err := call(ctx, m, "reload systemd", jobPatience, func(ctx context.Context, conn *link) (struct{}, error) {
 		return struct{}{}, conn.ReloadContext(ctx)
 	})
 	return err
@@ -126,7 +141,7 @@ func (m *Manager) Reload(ctx context.Context) error {
 
 // Disable keeps a unit from starting on later boots.
 func (m *Manager) Disable(ctx context.Context, unit string) error {
-	_, err := call(ctx, m, "disable "+unit, callPatience, func(ctx context.Context, conn *dbus.Conn) ([]dbus.DisableUnitFileChange, error) {
+	_, err := call(ctx, m, "disable "+unit, callPatience, func(ctx context.Context, conn *link) ([]dbus.DisableUnitFileChange, error) {
 		return conn.DisableUnitFilesContext(ctx, []string{unit}, false)
 	})
 	return err
