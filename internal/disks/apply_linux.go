@@ -23,12 +23,14 @@ type job struct {
 	Layout
 	Host
 	wrote atomic.Bool
+	locks []*os.File
 }
 
 // Apply makes or finds the local filesystems, mounts them, and moves the binds.
 // What is already so is left alone. Callers must not overlap.
 func Apply(ctx context.Context, l Layout, host Host) error {
 	j := &job{Layout: l, Host: host}
+	defer j.letUdevIn()
 	if len(l.Devices) > 0 {
 		if err := j.mountLocal(ctx); err != nil {
 			return j.explain("instance store", err)

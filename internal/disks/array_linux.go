@@ -58,7 +58,9 @@ func (j *job) advance(ctx context.Context, disks []probe) (action, error) {
 	if err := checkFree(j.target(0), arrayDevice); err != nil {
 		return "", err
 	}
+	j.holdOffUdev()
 	if err := j.write(ctx, j.createCommand()); err != nil {
+		j.letUdevIn()
 		return "", afterStep.Again(err)
 	}
 	return makeNew, nil
