@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -68,10 +69,17 @@ func programVersion() string {
 }
 
 func main() {
+	postponeCollection()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends a command that is not watching the context.
 	context.AfterFunc(ctx, stop)
 	os.Exit(execute(ctx))
+}
+
+// postponeCollection has the first garbage collection wait for 16 MB, which a boot or a usual preview never reaches.
+func postponeCollection() {
+	usual := debug.SetGCPercent(400)
+	runtime.AddCleanup(new(*byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 func execute(ctx context.Context) int {

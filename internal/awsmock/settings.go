@@ -62,8 +62,8 @@ func Defaults() Settings {
 	const hostname = "ip-10-99-0-10.us-west-2.compute.internal"
 	return Settings{
 		Instance: node.Instance{
-			ID: "i-0123456789abcdef0", Type: "m5d.xlarge", Region: "us-west-2", Zone: "us-west-2a", ZoneID: "usw2-az1",
-			LifeCycle: "on-demand", IPv4: "10.99.0.10", LocalHostname: hostname, VPCBlocks: []string{"10.99.0.0/16"},
+			ID: "i-0123456789abcdef0", Type: "m5d.xlarge", Region: "us-west-2", Zone: "us-west-2a", IPv4: "10.99.0.10", LocalHostname: hostname,
+			Details: node.Details{ZoneID: "usw2-az1", LifeCycle: "on-demand", VPCBlocks: []string{"10.99.0.0/16"}},
 		},
 		MAC:            "02:00:00:00:00:10",
 		Role:           "node",

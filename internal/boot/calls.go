@@ -46,7 +46,7 @@ func Bootstrap(ctx context.Context, args []string, report *progress.Reporter) er
 func Disks(ctx context.Context, args []string, report *progress.Reporter) error {
 	ctx = reporting(ctx, report)
 	return onThisMachine(report, func(m *machine) error {
-		if err := m.fetch(ctx); err != nil {
+		if err := m.survey(ctx); err != nil {
 			return err
 		}
 		unlock, err := m.store.Lock(ctx, convergeLock, lockPatience)
@@ -55,7 +55,7 @@ func Disks(ctx context.Context, args []string, report *progress.Reporter) error 
 		}
 		defer unlock()
 		call := state.Call{Program: disksProgram, Args: args, UserData: m.digest()}
-		spec, f, err := m.look(ctx, input.Layers{ScriptsAhead: true}, &call)
+		spec, f, err := m.look(input.Layers{ScriptsAhead: true}, &call)
 		if err != nil {
 			return err
 		}

@@ -6,9 +6,7 @@ import (
 	"fmt"
 
 	"github.com/samber/lo"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/nodeagent/nodeagent/internal/image"
 	"github.com/nodeagent/nodeagent/internal/input"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/plan"
@@ -26,6 +24,9 @@ func ConfigOnly(ctx context.Context, root string, report *progress.Reporter) err
 		}
 		spec, _, findings := preview.Merge(m.facts)
 		report.HideSecretsOf(spec)
+		if err := m.fetchDetails(ctx, spec); err != nil {
+			return "", err
+		}
 		p := plan.Build(spec, m.facts, findings)
 		if err := m.check(p); err != nil {
 			return "", err
@@ -46,7 +47,8 @@ func Inspect(ctx context.Context, report *progress.Reporter) (plan.Preview, node
 	if err != nil {
 		return preview, node.Facts{}, err
 	}
-	return preview, m.facts, nil
+	m.facts.Instance.Details, err = m.metadata.Details(ctx)
+	return preview, m.facts, err
 }
 
 func inspect(ctx context.Context, root string, report *progress.Reporter) (*machine, plan.Preview, error) {
@@ -54,12 +56,7 @@ func inspect(ctx context.Context, root string, report *progress.Reporter) (*mach
 	if err != nil {
 		return nil, plan.Preview{}, err
 	}
-	var beside errgroup.Group
-	beside.Go(func() (err error) {
-		m.facts.Image, err = image.Root(root).Probe(ctx)
-		return err
-	})
-	if err := errors.Join(m.fetch(ctx), beside.Wait()); err != nil {
+	if err := m.survey(ctx); err != nil {
 		return nil, plan.Preview{}, err
 	}
 	files := input.Snapshot(root, &m.findings)

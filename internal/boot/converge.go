@@ -33,7 +33,14 @@ func (m *machine) converge(ctx context.Context, call *state.Call) (plan.Plan, er
 	}
 	defer unlock()
 
-	spec, findings, err := m.look(ctx, input.Layers{}, call)
+	// A script may have installed anything, and the kernel may have found more disks.
+	if err := m.probe(ctx); err != nil {
+		return plan.Plan{}, err
+	}
+	spec, findings, err := m.look(input.Layers{}, call)
+	if err == nil {
+		err = m.fetchDetails(ctx, spec)
+	}
 	if err != nil {
 		return plan.Plan{}, err
 	}

@@ -45,11 +45,12 @@ type machine struct {
 	metadata *imds.Client
 	services apply.Services
 
-	userData  []byte
-	input     input.Input
-	findings  finding.List // from reading the user-data
-	facts     node.Facts
-	fetchedAt time.Time
+	userData   []byte
+	input      input.Input
+	findings   finding.List // from reading the user-data
+	facts      node.Facts
+	fetchedAt  time.Time
+	hasDetails bool
 	// remembered is this instance's state when it was last read.
 	remembered state.State
 	// startedEarly is set when containerd runs only because warmUp guessed that it could.
@@ -82,6 +83,26 @@ func reporting(ctx context.Context, report *progress.Reporter) context.Context {
 			report.Infof("%s", wait)
 		}
 	})
+}
+
+// survey is fetch, and beside it a probe of the image, followed by whatever else can use the wait.
+func (m *machine) survey(ctx context.Context, meanwhile ...func(context.Context)) error {
+	var beside errgroup.Group
+	beside.Go(func() error {
+		if err := m.probe(ctx); err != nil {
+			return err
+		}
+		for _, do := range meanwhile {
+			do(ctx)
+		}
+		return nil
+	})
+	return errors.Join(m.fetch(ctx), beside.Wait())
+}
+
+func (m *machine) probe(ctx context.Context) (err error) {
+	m.facts.Image, err = image.Root(m.root).Probe(ctx)
+	return err
 }
 
 // fetch gets the user-data and the facts together, and reads the user-data.
@@ -129,6 +150,15 @@ func (m *machine) fetchTogether(ctx context.Context, stored state.State) error {
 	return nil
 }
 
+// fetchDetails completes the facts for a plan of the spec.
+func (m *machine) fetchDetails(ctx context.Context, spec node.Spec) (err error) {
+	if !m.hasDetails && plan.NeedsDetails(spec, m.facts.Instance) {
+		m.facts.Instance.Details, err = m.metadata.Details(ctx)
+		m.hasDetails = err == nil
+	}
+	return err
+}
+
 // remember disregards the state of another instance, which came with the image.
 func (m *machine) remember(stored state.State) {
 	m.remembered = lo.Ternary(stored.InstanceID == m.facts.Instance.ID, stored, state.Empty(m.facts.Instance.ID))
@@ -146,16 +176,13 @@ func (m *machine) update(ctx context.Context, change func(*state.State) error) e
 	})
 }
 
-// look reads the machine and the state afresh, since scripts change both, and merges all inputs.
-func (m *machine) look(ctx context.Context, layers input.Layers, call *state.Call) (node.Spec, finding.List, error) {
+// look reads the state and the image's inputs afresh, since scripts change both, and merges all inputs.
+func (m *machine) look(layers input.Layers, call *state.Call) (node.Spec, finding.List, error) {
 	stored, err := m.store.Load()
 	if err != nil {
 		return node.Spec{}, nil, err
 	}
 	m.remember(stored)
-	if m.facts.Image, err = image.Root(m.root).Probe(ctx); err != nil {
-		return node.Spec{}, nil, err
-	}
 	f := slices.Clone(m.findings)
 	calls := m.callsWith(m.remembered, call)
 	if layers.ScriptsAhead {

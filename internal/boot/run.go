@@ -58,12 +58,10 @@ func lockRun(ctx context.Context) (unlock func(), err error) {
 }
 
 func (m *machine) run(ctx context.Context) (plan.Plan, error) {
-	warmed := m.warmUp(ctx)
-	err := m.fetch(ctx)
-	if warmed(); err != nil {
+	if err := m.survey(ctx, m.warmUp); err != nil {
 		return plan.Plan{}, err
 	}
-	spec, findings, err := m.look(ctx, input.Layers{ScriptsAhead: true}, nil)
+	spec, findings, err := m.look(input.Layers{ScriptsAhead: true}, nil)
 	if err != nil {
 		return plan.Plan{}, err
 	}
@@ -75,6 +73,9 @@ func (m *machine) run(ctx context.Context) (plan.Plan, error) {
 		return m.finish(ctx, s)
 	}
 
+	if err := m.fetchDetails(ctx, spec); err != nil {
+		return plan.Plan{}, err
+	}
 	s.plan = plan.Draft(spec, m.facts, findings)
 	if err := m.check(s.plan); err != nil {
 		return s.plan, err

@@ -45,6 +45,7 @@ func (m *machine) awaitService(ctx context.Context) error {
 			m.report.Warnf("%v", err)
 		} else if target == "InService" {
 			m.facts.Instance, err = m.metadata.Instance(ctx)
+			m.hasDetails = false
 			return err
 		}
 	}

@@ -13,31 +13,24 @@ import (
 	"github.com/nodeagent/nodeagent/internal/containerd"
 	"github.com/nodeagent/nodeagent/internal/disks"
 	"github.com/nodeagent/nodeagent/internal/finding"
-	"github.com/nodeagent/nodeagent/internal/image"
 	"github.com/nodeagent/nodeagent/internal/input"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/plan"
 )
 
 // warmUp uses the wait for the network. All of it is a guess that later steps correct, so failures are theirs to report.
-// The function that it returns waits until nothing more will be asked of systemd.
-func (m *machine) warmUp(ctx context.Context) (wait func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		probed, err := image.Root(m.root).Probe(ctx)
-		go loadAhead(ctx, probed)
-		// With no local disks, containerd's folder stays where it is, and the baked config is likely the final one.
-		// cloud-init may be mounting over that folder already.
-		config, _ := os.ReadFile(containerd.ConfigPath)
-		if err != nil || !bytes.Contains(config, []byte("base_runtime_spec")) || len(probed.LocalDisks) > 0 || probed.CloudInit {
-			return
-		}
-		if status, _ := m.services.Status(ctx, node.ContainerdService); status.Active == "inactive" && !status.Pending {
-			m.startedEarly = m.services.Queue(ctx, node.ContainerdService, false) == nil
-		}
-	}()
-	return func() { <-done }
+func (m *machine) warmUp(ctx context.Context) {
+	probed := m.facts.Image
+	go loadAhead(ctx, probed)
+	// With no local disks, containerd's folder stays where it is, and the baked config is likely the final one.
+	// cloud-init may be mounting over that folder already.
+	config, _ := os.ReadFile(containerd.ConfigPath)
+	if !bytes.Contains(config, []byte("base_runtime_spec")) || len(probed.LocalDisks) > 0 || probed.CloudInit {
+		return
+	}
+	if status, _ := m.services.Status(ctx, node.ContainerdService); status.Active == "inactive" && !status.Pending {
+		m.startedEarly = m.services.Queue(ctx, node.ContainerdService, false) == nil
+	}
 }
 
 // loadAhead brings in what the boot will probably need, in the order of need. It changes no file and no disk.
@@ -47,13 +40,21 @@ func loadAhead(ctx context.Context, probed node.Image) {
 	example := input.Read([]input.File{{Name: "example", Data: examples.BuiltIn}}, input.Options{Launched: true}, &f)
 	plan.Draft(example.Spec, plan.Sample("m5.large", probed, &f), f)
 
+	// Scripts and disks come long after the network where cloud-init runs, and right after it elsewhere.
+	if probed.CloudInit {
+		giveWay()
+	}
 	disks.Warm(ctx, disks.Plan(node.Disks{Strategy: node.Text{Value: node.StrategyRAID0, Set: true}}, probed.LocalDisks, &f))
-
-	// These are large, so they get only the processor time that the boot leaves over. The thread ends with the goroutine.
-	runtime.LockOSThread()
-	_ = unix.Setpriority(unix.PRIO_PROCESS, 0, 19)
+	giveWay()
 	command.ReadAhead("containerd")
 	command.ReadAhead("kubelet")
+}
+
+// giveWay leaves this goroutine, and the programs that it starts, only the processor time that the boot has to spare.
+// The thread ends with the goroutine.
+func giveWay() {
+	runtime.LockOSThread()
+	_ = unix.Setpriority(unix.PRIO_PROCESS, 0, 19)
 }
 
 // yieldContainerd makes way for scripts, which may edit containerd's config or mount over its folder

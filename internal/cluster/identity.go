@@ -64,6 +64,16 @@ func Resolve(spec node.Spec, facts node.Facts, f *finding.List) (node.Identity, 
 	return id, needs
 }
 
+// IsSurelyIPv4 reports whether the input alone settles that the cluster uses IPv4, and where its DNS is.
+func IsSurelyIPv4(spec node.Spec) bool {
+	given, dns := spec.Cluster, givenDNS(spec.Kubelet)
+	var unused finding.List
+	services := checkCIDR(given.ServiceCIDR, &unused)
+	// DescribeCluster would bring a service CIDR, which outranks the DNS address.
+	settled := services.IsValid() || dns.Set && !given.ServiceCIDR.Set && given.Endpoint.Set && given.CertificateAuthority.Set && !given.Outpost.Value
+	return settled && !isIPv6(given.IPFamily, services, finding.Pos{}, dns.Value, &unused)
+}
+
 func or(given node.Text, answer string) node.Text {
 	if given.Set || answer == "" {
 		return given

@@ -45,7 +45,7 @@ func TestClusterDNS(t *testing.T) {
 		{"", "100.64.0.0/16", "10.100.0.10"},
 	} {
 		facts := node.Facts{AWS: node.Answers{Final: true, Cluster: node.ClusterInfo{ServiceCIDR: c.cidr}}}
-		facts.Instance = node.Instance{IPv4: "10.0.0.1", IPv6: "2001:db8::1", VPCBlocks: []string{c.vpc}}
+		facts.Instance = node.Instance{IPv4: "10.0.0.1", Details: node.Details{IPv6: "2001:db8::1", VPCBlocks: []string{c.vpc}}}
 		var f finding.List
 		if id, _ := cluster.Resolve(node.Spec{}, facts, &f); id.DNS.Value != c.want || (len(f) > 0) != (c.cidr == "") {
 			t.Errorf("%+v: got %s, %v", c, id.DNS.Value, f)

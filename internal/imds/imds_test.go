@@ -113,7 +113,11 @@ func TestInstance(t *testing.T) {
 		simulate(t, change, func(t *testing.T, w *world) {
 			want := awsmock.Defaults()
 			change(&want)
-			if got, err := w.client.Instance(t.Context()); err != nil || !reflect.DeepEqual(got, want.Instance) {
+			got, err := w.client.Instance(t.Context())
+			if err == nil {
+				got.Details, err = w.client.Details(t.Context())
+			}
+			if err != nil || !reflect.DeepEqual(got, want.Instance) {
 				t.Errorf("%s: got %+v, %v", name, got, err)
 			}
 		})
@@ -129,13 +133,13 @@ func TestALinkLocalAddressIsNotTheInstances(t *testing.T) {
 	})
 }
 
-func TestABootTakesOneTokenAndTwoRounds(t *testing.T) {
+func TestABootTakesOneTokenAndOneRound(t *testing.T) {
 	simulate(t, unchanged, func(t *testing.T, w *world) {
-		if err := w.boot(t.Context()); err != nil || w.Count("api/token") != 1 || w.Count("") != 10 {
+		if err := w.boot(t.Context()); err != nil || w.Count("api/token") != 1 || w.Count("") != 5 {
 			t.Errorf("got %v after %v", err, w.Requests())
 		}
 		w.Update(func(s *awsmock.Settings) { s.IMDSLatency = time.Millisecond })
-		if err := w.boot(t.Context()); err != nil || time.Since(w.start) != 2*time.Millisecond {
+		if err := w.boot(t.Context()); err != nil || time.Since(w.start) != time.Millisecond {
 			t.Errorf("got %v after %s", err, time.Since(w.start))
 		}
 	})

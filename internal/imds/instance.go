@@ -48,26 +48,14 @@ func routableIPv4(text string) string {
 	return text
 }
 
-// Instance returns fresh facts, all but the tags.
+// Instance returns the facts that every boot needs, afresh and in one round.
 func (c *Client) Instance(ctx context.Context) (node.Instance, error) {
 	var (
-		in                          node.Instance
-		document, mac, ipv6s, cidrs string
+		in       node.Instance
+		document string
 	)
-	// The interface's paths need its MAC, so there are two rounds. Making them equal halves the connections.
 	err := c.gather(ctx, []query{
 		{&document, dynamic(documentPath), required},
-		{&mac, metadata("mac"), required},
-		{&in.ZoneID, metadata("placement/availability-zone-id"), optional},
-		{&in.LifeCycle, metadata("instance-life-cycle"), optional},
-	})
-	if err != nil {
-		return node.Instance{}, err
-	}
-	primary := "network/interfaces/macs/" + mac
-	err = c.gather(ctx, []query{
-		{&ipv6s, metadata(primary + "/ipv6s"), optional},
-		{&cidrs, metadata(primary + "/vpc-ipv4-cidr-blocks"), optional},
 		{&in.LocalHostname, metadata("local-hostname"), optional},
 		{&in.TargetState, metadata(targetStatePath), optional},
 	})
@@ -77,9 +65,28 @@ func (c *Client) Instance(ctx context.Context) (node.Instance, error) {
 	if err != nil {
 		return node.Instance{}, err
 	}
-	in.IPv6 = lo.FirstOrEmpty(strings.Fields(ipv6s))
-	in.VPCBlocks = strings.Fields(cidrs)
 	return in, nil
+}
+
+// Details returns the facts that few inputs need. They take two rounds, as the interface's paths hold its MAC.
+func (c *Client) Details(ctx context.Context) (node.Details, error) {
+	var (
+		d                 node.Details
+		mac, ipv6s, cidrs string
+	)
+	err := c.gather(ctx, []query{
+		{&mac, metadata("mac"), required},
+		{&d.ZoneID, metadata("placement/availability-zone-id"), optional},
+		{&d.LifeCycle, metadata("instance-life-cycle"), optional},
+	})
+	if primary := "network/interfaces/macs/" + mac; err == nil {
+		err = c.gather(ctx, []query{
+			{&ipv6s, metadata(primary + "/ipv6s"), optional},
+			{&cidrs, metadata(primary + "/vpc-ipv4-cidr-blocks"), optional},
+		})
+	}
+	d.IPv6, d.VPCBlocks = lo.FirstOrEmpty(strings.Fields(ipv6s)), strings.Fields(cidrs)
+	return d, err
 }
 
 func identify(in *node.Instance, document string) error {

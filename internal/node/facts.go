@@ -31,14 +31,19 @@ type Instance struct {
 	Type          string            `json:"type"`
 	Region        string            `json:"region"`
 	Zone          string            `json:"zone"`
-	ZoneID        string            `json:"zoneID"`
-	LifeCycle     string            `json:"lifeCycle"` // on-demand, spot, ...
-	IPv4          string            `json:"ipv4"`      // of the primary interface; "" if it has none
-	IPv6          string            `json:"ipv6"`
+	IPv4          string            `json:"ipv4"` // of the primary interface; "" if it has none
 	LocalHostname string            `json:"localHostname"`
-	VPCBlocks     []string          `json:"vpcBlocks"`
 	Tags          map[string]string `json:"tags"`        // only those that the input names
 	TargetState   string            `json:"targetState"` // Auto Scaling's; "" outside a group
+	Details
+}
+
+// Details are the facts that a boot fetches only for an input that needs them.
+type Details struct {
+	ZoneID    string   `json:"zoneID"`
+	LifeCycle string   `json:"lifeCycle"` // on-demand, spot, ...
+	IPv6      string   `json:"ipv6"`
+	VPCBlocks []string `json:"vpcBlocks"`
 }
 
 // Capacity is EC2's figures for an instance type. It is zero while they are unknown.

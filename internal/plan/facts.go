@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
+	"github.com/nodeagent/nodeagent/internal/cluster"
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/node"
 )
@@ -47,12 +50,19 @@ func withFacts(spec node.Spec, instance node.Instance, f *finding.List) node.Spe
 	return spec
 }
 
+// NeedsDetails reports whether the plan may depend on the instance's Details.
+func NeedsDetails(spec node.Spec, instance node.Instance) bool {
+	return instance.IPv4 == "" || !cluster.IsSurelyIPv4(spec) || len(factNames(spec)) > 0
+}
+
 // TagKeys returns the instance tags that labels and taints name.
-func TagKeys(spec node.Spec) (keys []string) {
+func TagKeys(spec node.Spec) []string {
+	return lo.FilterMap(factNames(spec), func(name string, _ int) (string, bool) { return strings.CutPrefix(name, tagPrefix) })
+}
+
+func factNames(spec node.Spec) (names []string) {
 	collect := func(name string) string {
-		if key, ok := strings.CutPrefix(name, tagPrefix); ok {
-			keys = append(keys, key)
-		}
+		names = append(names, name)
 		return ""
 	}
 	for _, label := range spec.Labels {
@@ -61,8 +71,8 @@ func TagKeys(spec node.Spec) (keys []string) {
 	for _, taint := range spec.Taints {
 		expand(taint.Value, collect)
 	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // expand replaces each ${name}. Unlike os.Expand it leaves $name, which is then refused as the mistake that it is.

@@ -21,8 +21,9 @@ import (
 // Sample returns the facts of the instance that previews are made for, with its type's local disks.
 func Sample(instanceType string, image node.Image, f *finding.List) node.Facts {
 	facts := node.Facts{Image: image, Instance: node.Instance{
-		ID: "i-0123456789abcdef0", Type: instanceType, Region: "us-east-1", Zone: "us-east-1a", ZoneID: "use1-az1",
-		LifeCycle: "on-demand", IPv4: "10.0.0.10", IPv6: "2001:db8::10", LocalHostname: "ip-10-0-0-10.ec2.internal",
+		ID: "i-0123456789abcdef0", Type: instanceType, Region: "us-east-1", Zone: "us-east-1a",
+		IPv4: "10.0.0.10", LocalHostname: "ip-10-0-0-10.ec2.internal",
+		Details: node.Details{ZoneID: "use1-az1", LifeCycle: "on-demand", IPv6: "2001:db8::10"},
 	}}
 	var known bool
 	if facts.Capacity, known = instancetype.Lookup(instanceType); !known {

@@ -35,7 +35,7 @@ type link struct {
 
 // linger keeps a connection for the next call of a burst, and no longer: systemd tells each client
 // of every change to every unit, which during a boot keeps both sides busy.
-const linger = 50 * time.Millisecond
+const linger = 400 * time.Millisecond
 
 // reconnect paces the attempts while systemd is away.
 var reconnect = retry.Backoff{First: 50 * time.Millisecond, Max: time.Second}

@@ -42,7 +42,7 @@ func preview(spec node.Spec, f *finding.List) bootstrapsh.Outcome {
 		}
 	}
 	const u = node.Unknown
-	anyInstance := node.Instance{ID: u, Type: u, Region: u, Zone: u, ZoneID: u, LifeCycle: u, IPv4: u, IPv6: u, LocalHostname: u}
+	anyInstance := node.Instance{ID: u, Type: u, Region: u, Zone: u, IPv4: u, LocalHostname: u, Details: node.Details{ZoneID: u, LifeCycle: u, IPv6: u}}
 	return bootstrapsh.Preview(ordered, files, anyInstance, f, scripts.Environment(spec.Host)...)
 }
 

@@ -7,6 +7,7 @@ package catalog
 import (
 	"iter"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -78,14 +79,16 @@ const (
 	ReservedMemory Type = "reserved-memory" // 0:memory=1Gi;1:memory=2Gi
 )
 
-// rows yields each line of a table: its span, which is in the last two columns, and the columns before.
+// rows yields each line of a table: its span, which is in the last two columns, and the columns before,
+// in a slice that the next line overwrites.
 func rows(table string) iter.Seq2[Span, []string] {
 	return func(yield func(Span, []string) bool) {
+		var columns []string
 		for line := range strings.Lines(table) {
 			if strings.HasPrefix(line, "#") {
 				continue
 			}
-			columns := strings.Fields(line)
+			columns = slices.AppendSeq(columns[:0], strings.SplitSeq(strings.TrimSpace(line), "\t"))
 			n := len(columns) - 2
 			first, _ := strconv.Atoi(columns[n])
 			last, _ := strconv.Atoi(columns[n+1])

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/nodeagent/nodeagent/internal/finding"
@@ -17,6 +18,13 @@ func TestTablesAreAsTheReadersAssume(t *testing.T) {
 			}
 			seen[row[0]] = true
 		}
+	}
+	var names []string
+	for _, row := range rows(gateTable) {
+		names = append(names, row[0])
+	}
+	if len(slices.Compact(names)) != len(Gates()) {
+		t.Error("a gate's rows do not lie together")
 	}
 	for i, release := range Releases {
 		if release.Minor != Oldest+i {

@@ -36,14 +36,17 @@ func (h History) At(minor int) (Gate, bool) {
 
 // Gates returns the feature gates of all releases, by name. Callers must not change it.
 var Gates = sync.OnceValue(func() map[string]History {
-	gates := map[string]History{}
-	for span, row := range rows(gateTable) {
+	size := strings.Count(gateTable, "\n")
+	gates, all := make(map[string]History, size/2), make(History, 0, size)
+	for span, row := range rows(gateTable) { // sorted, so a gate's states lie together
 		gate := Gate{Span: span, Stage: row[1], Default: row[2] == "true", Locked: row[3] == "true"}
 		if row[4] != "-" {
 			gate.Needs = strings.Split(row[4], ",")
 		}
-		gates[row[0]] = append(gates[row[0]], gate)
-		slices.SortFunc(gates[row[0]], func(a, b Gate) int { return a.First - b.First })
+		all = append(all, gate)
+		history := all[len(all)-len(gates[row[0]])-1:]
+		slices.SortFunc(history, func(a, b Gate) int { return a.First - b.First })
+		gates[row[0]] = history
 	}
 	return gates
 })

@@ -71,9 +71,14 @@ func (v view) gateDependencies() {
 	if v.gatesUnknown || v.newer() {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(catalog.Gates())) {
-		gate, _ := catalog.Gates()[name].At(v.Version.Minor)
-		for _, need := range gate.Needs {
+	needs := map[string][]string{}
+	for name, history := range catalog.Gates() {
+		if gate, _ := history.At(v.Version.Minor); gate.Needs != nil {
+			needs[name] = gate.Needs
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(needs)) {
+		for _, need := range needs[name] {
 			if v.gateOn(name) && !v.gateOn(need) {
 				at := v.raw(v.blame("featureGates."+need, "featureGates."+name, "featureGates.AllAlpha", "featureGates.AllBeta", "kind")).At
 				v.Findings.Errorf(at, "feature gate %s is on but needs %s, which is off; turn both on or both off", name, need)
