@@ -23,6 +23,7 @@ const bootstrapProgram, disksProgram = "bootstrap.sh", "setup-local-disks"
 func Bootstrap(ctx context.Context, args []string, report *progress.Reporter) error {
 	ctx = reporting(ctx, report)
 	return onThisMachine(report, func(m *machine) error {
+		go loadTables(ctx)
 		if err := m.fetch(ctx); err != nil {
 			return err
 		}

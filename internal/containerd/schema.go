@@ -74,6 +74,9 @@ var (
 	runcSchema   = sync.OnceValue(func() *schema { return newSchema(runcOptions) })
 )
 
+// LoadTables builds what the first plan would otherwise wait for.
+func LoadTables() { configSchema(); runcSchema() }
+
 func newSchema(rows []row) *schema {
 	root := &schema{}
 	for i := range rows {

@@ -79,6 +79,9 @@ const (
 	ReservedMemory Type = "reserved-memory" // 0:memory=1Gi;1:memory=2Gi
 )
 
+// Load reads the tables, which their first user would otherwise wait for.
+func Load() { Config(); Flags(); Gates() }
+
 // rows yields each line of a table: its span, which is in the last two columns, and the columns before,
 // in a slice that the next line overwrites.
 func rows(table string) iter.Seq2[Span, []string] {
