@@ -55,6 +55,7 @@ func cutPower(t *testing.T, trap string, wait func(*vm.Machine)) {
 func await(t *testing.T, what string, happened func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(vm.Patience); !happened(); time.Sleep(5 * time.Millisecond) {
+		vm.SkipIfLockedUp(t)
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -18,9 +18,15 @@ func boots(t *testing.T) int { return pairs(t, "VM_PAIRS", 3) }
 // onMachine returns a side that has a new machine for each run.
 func onMachine[T any](t *testing.T, name string, options vm.Options, measure func(*testing.T, *vm.Machine) T) func() T {
 	return func() (sample T) {
-		if !t.Run(name, func(t *testing.T) { sample = measure(t, vm.Boot(t, options)) }) {
-			t.FailNow()
+		for range 2 {
+			if !t.Run(name, func(t *testing.T) { sample = measure(t, vm.Boot(t, options)) }) {
+				t.FailNow()
+			}
+			if len(vm.TakeSkipped()) == 0 {
+				return sample
+			}
 		}
+		t.Fatal("the guest's kernel locked up twice")
 		return sample
 	}
 }

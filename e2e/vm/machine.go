@@ -61,6 +61,7 @@ func New(t testing.TB, options Options) *Machine {
 			m.report()
 		}
 		m.PowerCut()
+		lockedUp.Store(false)
 		os.RemoveAll(dir)
 	})
 	m.serveAWS()
@@ -93,6 +94,7 @@ func (m *Machine) Stop() {
 	m.shutDown("poweroff")
 	select {
 	case <-m.qemu.done:
+		SkipIfLockedUp(m.t)
 	case <-time.After(Patience):
 		m.t.Fatalf("waited %v for the machine to power off", Patience)
 	}
@@ -220,5 +222,8 @@ func (m *Machine) launch(o Options) {
 		args = append(args, "-drive", fmt.Sprintf("file=%s,id=%[1]s,format=qcow2,if=none,cache=unsafe,discard=unmap", serial),
 			"-device", fmt.Sprintf("nvme,drive=%s,serial=%[1]s", serial))
 	}
+	SkipIfLockedUp(m.t)
+	_ = os.Remove(m.path("console.log"))
 	m.qemu = spawn(m.t, m.dir, "qemu-system-x86_64", args...)
+	go watchKernel(m.qemu, m.path("console.log"))
 }

@@ -33,7 +33,7 @@ const (
 func Main(m *testing.M) {
 	const marker = "NODEAGENT_VM_INSIDE"
 	if os.Getenv(marker) != "" {
-		os.Exit(m.Run())
+		os.Exit(runAll(m))
 	}
 	unshare, err := exec.LookPath("unshare")
 	if err == nil {
@@ -142,6 +142,7 @@ func Eventually(t testing.TB, what string, try func() error) {
 	t.Helper()
 	deadline := time.Now().Add(Patience)
 	for err := try(); err != nil; err = try() {
+		SkipIfLockedUp(t)
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %v for %s: %v", Patience, what, err)
 		}
