@@ -53,8 +53,10 @@ func loadAhead(ctx context.Context, probed node.Image) {
 	}
 	disks.Warm(ctx, disks.Plan(node.Disks{Strategy: node.Text{Value: node.StrategyRAID0, Set: true}}, probed.LocalDisks, &f))
 	giveWay()
-	command.ReadAhead("containerd")
-	command.ReadAhead("kubelet")
+	// A new EBS volume keeps its reader waiting. On a quick disk, reading ahead would only take time from the rest.
+	if mostlyWaits(func() { command.ReadAhead("containerd") }) {
+		command.ReadAhead("kubelet")
+	}
 }
 
 // giveWay leaves this goroutine, and the programs that it starts, only the processor time that the boot has to spare.
