@@ -34,7 +34,7 @@ func (m *Machine) Try(script string) Result {
 	m.t.Helper()
 	result, err := m.exec(script, Patience)
 	if err != nil {
-		SkipIfLockedUp(m.t)
+		skipIfSilent(m.t)
 		m.t.Fatalf("%s\n%v", script, err)
 	}
 	return result

@@ -18,7 +18,8 @@ import (
 var (
 	lockup   = regexp.MustCompile(`self-detected stall on CPU|soft lockup`)
 	lockedUp atomic.Bool // the current machine
-	skipped  []string    // the tests that still have to run
+	current  *Machine
+	skipped  []string // the tests that still have to run
 )
 
 // watchKernel ends a QEMU whose guest has locked up, and with it any wait for that guest.
@@ -29,6 +30,18 @@ func watchKernel(qemu *process, console string) {
 			_ = qemu.Kill()
 		}
 	}
+}
+
+// skipIfSilent is for a wait that has run out. A kernel may lock up without a word, and then its guest agent does not answer.
+func skipIfSilent(t testing.TB) {
+	t.Helper()
+	if current != nil && current.running() {
+		if _, err := current.exec("true", 10*time.Second); err != nil {
+			current.PowerCut()
+			lockedUp.Store(true)
+		}
+	}
+	SkipIfLockedUp(t)
 }
 
 // SkipIfLockedUp belongs in every wait for the guest.

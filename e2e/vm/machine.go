@@ -96,6 +96,7 @@ func (m *Machine) Stop() {
 	case <-m.qemu.done:
 		SkipIfLockedUp(m.t)
 	case <-time.After(Patience):
+		skipIfSilent(m.t)
 		m.t.Fatalf("waited %v for the machine to power off", Patience)
 	}
 	disks, err := filepath.Glob(m.path("AWS*"))
@@ -225,5 +226,6 @@ func (m *Machine) launch(o Options) {
 	SkipIfLockedUp(m.t)
 	_ = os.Remove(m.path("console.log"))
 	m.qemu = spawn(m.t, m.dir, "qemu-system-x86_64", args...)
+	current = m
 	go watchKernel(m.qemu, m.path("console.log"))
 }

@@ -144,6 +144,7 @@ func Eventually(t testing.TB, what string, try func() error) {
 	for err := try(); err != nil; err = try() {
 		SkipIfLockedUp(t)
 		if time.Now().After(deadline) {
+			skipIfSilent(t)
 			t.Fatalf("waited %v for %s: %v", Patience, what, err)
 		}
 		time.Sleep(250 * time.Millisecond)
