@@ -72,14 +72,11 @@ func (s Services) StartUnits(ctx context.Context, units []node.Unit) error {
 		if marked(startedDir, unit.Name) {
 			continue
 		}
-		found, err := s.Has(ctx, unit.Name)
-		switch {
-		case err == nil && !unit.Disabled:
+		var err error
+		if unit.Disabled {
+			err = s.turnOff(ctx, unit.Name)
+		} else {
 			err = s.Queue(ctx, unit.Name, false)
-		case err == nil && found:
-			if err = s.Stop(ctx, unit.Name); err == nil {
-				err = s.Disable(ctx, unit.Name)
-			}
 		}
 		if err == nil {
 			err = mark("/", startedDir, unit.Name)
@@ -89,6 +86,17 @@ func (s Services) StartUnits(ctx context.Context, units []node.Unit) error {
 		}
 	}
 	return nil
+}
+
+// turnOff stops and disables a unit, if the machine has it.
+func (s Services) turnOff(ctx context.Context, unit string) error {
+	if found, err := s.Has(ctx, unit); err != nil || !found {
+		return err
+	}
+	if err := s.Stop(ctx, unit); err != nil {
+		return err
+	}
+	return s.Disable(ctx, unit)
 }
 
 // Release stops what uses the state folders, and keeps kubelet from starting until it is allowed again.
