@@ -42,7 +42,7 @@ func behindScript(cmd *cobra.Command, call func(context.Context, []string, *prog
 			return err
 		}
 		report := progress.NewOnMachine()
-		if err := call(cmd.Context(), args, report); err != nil {
+		if err := call(interruptible(cmd), args, report); err != nil {
 			return errors.New(report.Hide(err.Error()))
 		}
 		return nil

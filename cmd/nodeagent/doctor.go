@@ -30,8 +30,9 @@ The exit status is 1 if a check failed.`,
 				return err
 			}
 			defer manager.Close()
-			report := doctor.Examine(cmd.Context(), doctor.ThisMachine(manager))
-			if cmd.Context().Err() != nil {
+			ctx := interruptible(cmd)
+			report := doctor.Examine(ctx, doctor.ThisMachine(manager))
+			if ctx.Err() != nil {
 				return errors.New("interrupted") // the checks that were cut short would read as faults
 			}
 			if err := output.print(cmd, report); err != nil || report.Healthy {

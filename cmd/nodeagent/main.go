@@ -70,10 +70,16 @@ func programVersion() string {
 
 func main() {
 	postponeCollection()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	os.Exit(execute(context.Background()))
+}
+
+// interruptible lets a command that changes the machine, or waits on it, wind up on a signal.
+// The others simply end, and spare the threads that catching signals takes.
+func interruptible(cmd *cobra.Command) context.Context {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends a command that is not watching the context.
 	context.AfterFunc(ctx, stop)
-	os.Exit(execute(ctx))
+	return ctx
 }
 
 // postponeCollection has the first garbage collection wait for 16 MB, which a boot or a usual preview never reaches.

@@ -16,7 +16,7 @@ certificates, records the programs' versions, supplies a kubelet unit if there i
 		Example: `  sudo nodeagent prepare-image`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return image.Prepare(cmd.Context(), progress.New(cmd.ErrOrStderr()))
+			return image.Prepare(interruptible(cmd), progress.New(cmd.ErrOrStderr()))
 		},
 	}
 }

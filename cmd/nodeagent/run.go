@@ -31,7 +31,7 @@ containerd and kubelet. nodeagent.service does this at each boot. A second run c
 			if configOnly {
 				err = boot.ConfigOnly(cmd.Context(), root, progress.New(cmd.ErrOrStderr()))
 			} else {
-				err = boot.Run(cmd.Context(), progress.NewOnMachine())
+				err = boot.Run(interruptible(cmd), progress.NewOnMachine())
 			}
 			if err != nil {
 				return errReported

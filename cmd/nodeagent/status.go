@@ -45,7 +45,7 @@ func (s *statusCommand) run(cmd *cobra.Command, _ []string) error {
 	if cmd.Flags().Changed("timeout") && (!s.wait || s.timeout <= 0) {
 		return usagef("--timeout takes a duration such as 5m, and goes with --wait")
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), s.timeout)
+	ctx, cancel := context.WithTimeout(interruptible(cmd), s.timeout)
 	defer cancel()
 	boot, err := status.Read(s.root)
 	if s.wait {
