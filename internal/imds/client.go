@@ -34,7 +34,7 @@ type Client struct {
 	endpoints []endpoint
 	current   atomic.Int32 // the endpoint that last served a request
 	outage    outage
-	dial      func(ctx context.Context, network, address string) (net.Conn, error)
+	machine   Machine
 }
 
 // Machine is what a client takes from the machine that it runs on.
@@ -42,13 +42,15 @@ type Machine struct {
 	Getenv   func(string) string
 	ReadFile func(path string) ([]byte, error) // for the firmware's files under /sys
 	Dial     func(ctx context.Context, network, address string) (net.Conn, error)
+	// WatchRoutes tells of changes to the routes until the context ends. It returns nil if it cannot.
+	WatchRoutes func(context.Context) <-chan struct{}
 }
 
 // New returns a client for this machine. It sends nothing, and fails if the machine is not on EC2
 // and AWS_EC2_METADATA_SERVICE_ENDPOINT names no other service.
 func New() (*Client, error) {
 	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1}
-	return NewOn(Machine{Getenv: os.Getenv, ReadFile: os.ReadFile, Dial: dialer.DialContext})
+	return NewOn(Machine{Getenv: os.Getenv, ReadFile: os.ReadFile, Dial: dialer.DialContext, WatchRoutes: watchRoutes})
 }
 
 // NewOn is New for a given machine.
@@ -58,7 +60,7 @@ func NewOn(m Machine) (*Client, error) {
 		return nil, err
 	}
 	transport := &http.Transport{DialContext: m.Dial, MaxIdleConnsPerHost: 8, IdleConnTimeout: 30 * time.Second, DisableCompression: true}
-	return &Client{dial: m.Dial, endpoints: lo.Map(urls, func(url string, _ int) endpoint { return newEndpoint(url, transport) })}, nil
+	return &Client{machine: m, endpoints: lo.Map(urls, func(url string, _ int) endpoint { return newEndpoint(url, transport) })}, nil
 }
 
 // fetch reads a resource, waiting out transient faults.

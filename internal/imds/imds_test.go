@@ -25,6 +25,7 @@ type world struct {
 	client  *Client
 	start   time.Time
 	routed  func(address string) bool
+	routes  chan struct{}
 	refused atomic.Int32
 }
 
@@ -59,6 +60,7 @@ func simulate(t *testing.T, change func(*awsmock.Settings), test func(*testing.T
 			}
 			return pipe.Dial(ctx, network, address)
 		}
+		m.WatchRoutes = func(context.Context) <-chan struct{} { return w.routes }
 		var err error
 		if w.client, err = NewOn(m); err != nil {
 			t.Fatal(err)
@@ -166,6 +168,22 @@ func TestALateNetworkIsNoticedAtOnceByOnePoller(t *testing.T) {
 			t.Errorf("dialled %d times, want at most 100 a second", dials)
 		}
 	})
+}
+
+func TestWithNoRouteThePollerWaitsForTheKernelsWord(t *testing.T) {
+	const late = 10*time.Second + 321*time.Millisecond
+	for told, within := range map[bool]time.Duration{true: reconnect.Max, false: unroutedPause + reconnect.Max} {
+		simulate(t, unchanged, func(t *testing.T, w *world) {
+			w.routes = make(chan struct{}, 1)
+			w.routed = func(string) bool { return time.Since(w.start) >= late }
+			if told {
+				time.AfterFunc(late, func() { w.routes <- struct{}{} })
+			}
+			if err := w.boot(t.Context()); err != nil || time.Since(w.start) > late+within || w.refused.Load() > 200 {
+				t.Errorf("told %v: got %v after %s and %d dials", told, err, time.Since(w.start), w.refused.Load())
+			}
+		})
+	}
 }
 
 func TestANetworkThatNeverComes(t *testing.T) {

@@ -3,31 +3,44 @@ package imds
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"net/url"
 	"sync"
+	"syscall"
 	"time"
+
+	"github.com/samber/lo"
 )
 
-// A knock is a bare connection, which costs a fraction of a request.
 const (
+	// A knock is a bare connection, which costs a fraction of a request.
 	knockPause = 25 * time.Millisecond
-	knocks     = 40
+	// With no route to an endpoint, knocking can wait for the kernel's word of a new one.
+	unroutedPause = 250 * time.Millisecond
 )
 
 // awaitListener reports whether an endpoint has taken a connection within a second or so.
 func (c *Client) awaitListener(ctx context.Context) bool {
-	for range knocks {
-		time.Sleep(knockPause)
+	watching, stop := context.WithTimeout(ctx, time.Second)
+	defer stop()
+	routes := c.machine.WatchRoutes(watching)
+	for {
+		unrouted := routes != nil
 		for _, e := range c.endpoints {
-			if conn, err := c.dial(ctx, "tcp", e.address); err == nil {
+			conn, err := c.machine.Dial(ctx, "tcp", e.address)
+			if err == nil {
 				return conn.Close() == nil
-			} else if ctx.Err() != nil {
-				return false
 			}
+			unrouted = unrouted && errors.Is(err, syscall.ENETUNREACH)
+		}
+		select {
+		case <-watching.Done():
+			return false
+		case <-routes:
+		case <-time.After(lo.Ternary(unrouted, unroutedPause, knockPause)):
 		}
 	}
-	return false
 }
 
 func addressOf(endpoint string) string {
