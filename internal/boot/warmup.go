@@ -22,13 +22,16 @@ import (
 // warmUp uses the wait for the network. All of it is a guess that later steps correct, so failures are theirs to report.
 func (m *machine) warmUp(ctx context.Context) {
 	probed := m.facts.Image
-	go loadAhead(ctx, probed)
 	// With no local disks, containerd's folder stays where it is, and the baked config is likely the final one.
 	// cloud-init may be mounting over that folder already.
 	config, _ := os.ReadFile(containerd.ConfigPath)
-	if !bytes.Contains(config, []byte("base_runtime_spec")) || len(probed.LocalDisks) > 0 || probed.CloudInit {
+	startEarly := bytes.Contains(config, []byte("base_runtime_spec")) && len(probed.LocalDisks) == 0 && !probed.CloudInit
+	go loadAhead(ctx, probed, startEarly)
+	if !startEarly {
 		return
 	}
+	// The next call is seconds away, and these are the boot's busiest.
+	defer m.services.Close()
 	if status, _ := m.services.Status(ctx, node.ContainerdService); status.Active == "inactive" && !status.Pending {
 		m.startedEarly = m.services.Queue(ctx, node.ContainerdService, false) == nil
 	}
@@ -41,7 +44,7 @@ func loadTables(context.Context) {
 }
 
 // loadAhead brings in what the boot will probably need, in the order of need. It changes no file and no disk.
-func loadAhead(ctx context.Context, probed node.Image) {
+func loadAhead(ctx context.Context, probed node.Image, containerdStarts bool) {
 	// Planning the example pages in the code, and builds the tables, that the real plan will use.
 	var f finding.List
 	example := input.Read([]input.File{{Name: "example", Data: examples.BuiltIn}}, input.Options{Launched: true}, &f)
@@ -53,8 +56,12 @@ func loadAhead(ctx context.Context, probed node.Image) {
 	}
 	disks.Warm(ctx, disks.Plan(node.Disks{Strategy: node.Text{Value: node.StrategyRAID0, Set: true}}, probed.LocalDisks, &f))
 	giveWay()
-	// A new EBS volume keeps its reader waiting. On a quick disk, reading ahead would only take time from the rest.
-	if mostlyWaits(func() { command.ReadAhead("containerd") }) {
+	// A new EBS volume keeps its reader waiting. On a quick disk, reading ahead pays only if there is time to spare.
+	slow := mostlyWaits(func() { command.ReadStart("containerd", 4<<20) })
+	if slow || !containerdStarts {
+		slow = mostlyWaits(func() { command.ReadAhead("containerd") }) || slow
+	}
+	if slow {
 		command.ReadAhead("kubelet")
 	}
 }

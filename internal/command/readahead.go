@@ -9,7 +9,10 @@ import (
 
 // ReadAhead brings a program into memory in one pass. Starting it cold would fetch it piece by piece,
 // which is slow on a volume that is still loading from its snapshot. A failure costs only that time.
-func ReadAhead(name string) {
+func ReadAhead(name string) { ReadStart(name, 1<<30) }
+
+// ReadStart is ReadAhead for at most so many bytes.
+func ReadStart(name string, bytes int) {
 	path, err := exec.LookPath(name)
 	if err != nil {
 		return
@@ -25,5 +28,5 @@ func ReadAhead(name string) {
 	}
 	defer nowhere.Close()
 	// Unlike read, sendfile copies nothing; unlike fadvise, it does not stop at the device's read-ahead limit.
-	_, _ = unix.Sendfile(int(nowhere.Fd()), int(program.Fd()), new(int64), 1<<30)
+	_, _ = unix.Sendfile(int(nowhere.Fd()), int(program.Fd()), new(int64), bytes)
 }
