@@ -50,6 +50,14 @@ func TestUnrulyScripts(t *testing.T) {
 	expectSuccess(t, rerun(m))
 	m.Expect("ctr -n k8s.io images ls -q | grep -c localhost/kubernetes/pause:latest", "1")
 
+	t.Log("a containerd that cannot start is quoted, and keeps kubelet down")
+	m.Run(`printf '[Service]\nExecStart=\nExecStart=containerd --config /dev/null/none\n' > /etc/systemd/system/containerd.service.d/30-bad.conf
+		systemctl daemon-reload; systemctl stop kubelet containerd`)
+	expectFailure(t, rerun(m), "start containerd", "/dev/null/none")
+	m.Expect("systemctl stop containerd; systemctl start kubelet; systemctl is-active kubelet", "inactive")
+	m.Run("rm /etc/systemd/system/containerd.service.d/30-bad.conf; systemctl daemon-reload")
+	expectSuccess(t, rerun(m))
+
 	t.Log("a drop-in that a script writes is read, and a mistake in one is named")
 	dropIn := func(config string) string {
 		return "#!/bin/bash\necho '{apiVersion: node.eks.aws/v1alpha1, kind: NodeConfig, spec: {kubelet: {config: " + config + "}}}' > /etc/eks/nodeadm.d/1.yaml\n"

@@ -119,15 +119,3 @@ func (s Services) Running(ctx context.Context) (units []string) {
 	}
 	return units
 }
-
-// StartKubelet lets kubelet start, and starts it.
-func (s Services) StartKubelet(ctx context.Context) error {
-	// On the stock EKS image, networkd leaves the CNI's interfaces alone only once this file exists.
-	if err := mark("/", "/run/nodeadm", "init"); err != nil {
-		return err
-	}
-	if err := mark("/", state.RunDir, mayStart); err != nil {
-		return err
-	}
-	return s.Ensure(ctx, node.KubeletService)
-}

@@ -134,18 +134,24 @@ func (m *machine) writeFinal(ctx context.Context, p plan.Plan) error {
 }
 
 func (m *machine) startNode(ctx context.Context, p plan.Plan) error {
+	if err := m.services.NodeKernel(ctx, p.Host.Sysctls); err != nil {
+		m.report.Warnf("%v", err)
+	}
+	if err := image.SupplyKubeletUnit(ctx, m.services); err != nil {
+		return err
+	}
 	err := m.report.Step("start containerd", func() error {
 		if p.Containerd.ImageServiceEndpoint != "" {
 			if err := m.services.Ensure(ctx, node.SOCIService); err != nil {
 				return err
 			}
 		}
-		return m.services.Ensure(ctx, node.ContainerdService)
+		return m.services.EnsureContainerd(ctx)
 	})
 	if err != nil {
 		return err
 	}
-	if err := m.report.Step("start kubelet", func() error { return m.startKubelet(ctx, p) }); err != nil {
+	if err := m.report.Step("start kubelet", func() error { return m.services.StartKubelet(ctx) }); err != nil {
 		return err
 	}
 	// Only pods need these, and kubelet is a while from its first.
@@ -159,16 +165,6 @@ func (m *machine) startNode(ctx context.Context, p plan.Plan) error {
 	})
 	err = m.report.Step("wait for kubelet", func() error { return m.services.AwaitKubelet(ctx, p.Kubelet.HealthzURL()) })
 	return errors.Join(err, beside.Wait())
-}
-
-func (m *machine) startKubelet(ctx context.Context, p plan.Plan) error {
-	if err := m.services.NodeKernel(ctx, p.Host.Sysctls); err != nil {
-		m.report.Warnf("%v", err)
-	}
-	if err := image.SupplyKubeletUnit(ctx, m.services); err != nil {
-		return err
-	}
-	return m.services.StartKubelet(ctx)
 }
 
 func (m *machine) recordJoined(ctx context.Context, p plan.Plan, call *state.Call) error {
