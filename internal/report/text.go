@@ -16,7 +16,7 @@ import (
 // Text returns the node at a glance, then the boot's steps, then the findings.
 func (v View) Text() string {
 	page := page{style: v.Style}
-	shown := v.Tree()
+	shown := v.outline()
 	if v.Plan.IsNode {
 		v.glance(&page, shown)
 	}

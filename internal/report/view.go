@@ -24,8 +24,17 @@ type View struct {
 }
 
 // Tree returns the plan's tree, with secrets masked and unknown values spelt for people.
-func (v View) Tree() *tree.Value {
+func (v View) Tree() *tree.Value { return v.masked(v.Plan.Tree()) }
+
+// outline is Tree without the files and containerd's settings, which are most of the masking's work.
+func (v View) outline() *tree.Value {
 	root := v.Plan.Tree()
+	root.Get("files").Items = nil
+	root.Take("containerd")
+	return v.masked(root)
+}
+
+func (v View) masked(root *tree.Value) *tree.Value {
 	if !v.ShowSecrets {
 		mask := secrets.In(v.Plan.Spec)
 		for _, script := range root.Get("scripts").Items {
