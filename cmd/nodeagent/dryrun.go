@@ -110,6 +110,7 @@ func (d *dryRun) plans(cmd *cobra.Command, args []string) ([]plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	go plan.LoadTables()
 	files, err := readFiles(cmd, args)
 	if err != nil {
 		return nil, err

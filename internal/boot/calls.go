@@ -23,7 +23,7 @@ const bootstrapProgram, disksProgram = "bootstrap.sh", "setup-local-disks"
 func Bootstrap(ctx context.Context, args []string, report *progress.Reporter) error {
 	ctx = reporting(ctx, report)
 	return onThisMachine(report, func(m *machine) error {
-		go loadTables(ctx)
+		go plan.LoadTables()
 		if err := m.fetch(ctx); err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func Bootstrap(ctx context.Context, args []string, report *progress.Reporter) er
 func Disks(ctx context.Context, args []string, report *progress.Reporter) error {
 	ctx = reporting(ctx, report)
 	return onThisMachine(report, func(m *machine) error {
-		if err := m.survey(ctx); err != nil {
+		if err := m.survey(ctx, func() {}); err != nil {
 			return err
 		}
 		unlock, err := m.store.Lock(ctx, convergeLock, lockPatience)

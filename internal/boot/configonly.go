@@ -56,7 +56,7 @@ func inspect(ctx context.Context, root string, report *progress.Reporter) (*mach
 	if err != nil {
 		return nil, plan.Preview{}, err
 	}
-	if err := m.survey(ctx, loadTables); err != nil {
+	if err := m.survey(ctx, plan.LoadTables); err != nil {
 		return nil, plan.Preview{}, err
 	}
 	files := input.Snapshot(root, &m.findings)

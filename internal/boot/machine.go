@@ -86,15 +86,13 @@ func reporting(ctx context.Context, report *progress.Reporter) context.Context {
 }
 
 // survey is fetch, and beside it a probe of the image, followed by whatever else can use the wait.
-func (m *machine) survey(ctx context.Context, meanwhile ...func(context.Context)) error {
+func (m *machine) survey(ctx context.Context, meanwhile func()) error {
 	var beside errgroup.Group
 	beside.Go(func() error {
 		if err := m.probe(ctx); err != nil {
 			return err
 		}
-		for _, do := range meanwhile {
-			do(ctx)
-		}
+		meanwhile()
 		return nil
 	})
 	return errors.Join(m.fetch(ctx), beside.Wait())

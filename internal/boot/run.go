@@ -58,7 +58,7 @@ func lockRun(ctx context.Context) (unlock func(), err error) {
 }
 
 func (m *machine) run(ctx context.Context) (plan.Plan, error) {
-	if err := m.survey(ctx, m.warmUp); err != nil {
+	if err := m.survey(ctx, func() { m.warmUp(ctx) }); err != nil {
 		return plan.Plan{}, err
 	}
 	spec, findings, err := m.look(input.Layers{ScriptsAhead: true}, nil)

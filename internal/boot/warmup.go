@@ -14,7 +14,6 @@ import (
 	"github.com/nodeagent/nodeagent/internal/disks"
 	"github.com/nodeagent/nodeagent/internal/finding"
 	"github.com/nodeagent/nodeagent/internal/input"
-	"github.com/nodeagent/nodeagent/internal/kubelet/catalog"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/plan"
 )
@@ -35,12 +34,6 @@ func (m *machine) warmUp(ctx context.Context) {
 	if status, _ := m.services.Status(ctx, node.ContainerdService); status.Active == "inactive" && !status.Pending {
 		m.startedEarly = m.services.Queue(ctx, node.ContainerdService, false) == nil
 	}
-}
-
-// loadTables is as much warming up as a round trip to IMDS has time for.
-func loadTables(context.Context) {
-	catalog.Load()
-	containerd.LoadTables()
 }
 
 // loadAhead brings in what the boot will probably need, in the order of need. It changes no file and no disk.

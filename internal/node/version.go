@@ -6,14 +6,17 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Version is a program's release. The zero value means that it is not installed.
 type Version struct{ Major, Minor, Patch int }
 
+var versionPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?`) })
+
 // ParseVersion finds a version such as 1.34 or v1.34.3-eks in a text.
 func ParseVersion(text string) (Version, error) {
-	match := regexp.MustCompile(`(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?`).FindStringSubmatch(text)
+	match := versionPattern().FindStringSubmatch(text)
 	if match == nil {
 		return Version{}, fmt.Errorf("%q holds no version such as 1.34", strings.TrimSpace(text))
 	}
