@@ -135,6 +135,7 @@ $(CACHE)/control-plane-%/bin/kube-apiserver:
 $(CACHE)/golangci-lint-%/bin/golangci-lint:
 	$(call conda,$(CACHE)/golangci-lint-$*,golangci-lint=$*)
 
+.PRECIOUS: $(CACHE)/nfpm-%/nfpm
 $(CACHE)/nfpm-%/nfpm:
 	GOBIN=$(@D) CGO_ENABLED=0 go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$*
 
