@@ -104,9 +104,20 @@ echo "bootstrap.sh said $?" >> /var/tmp/ran
 	expectFailure(t, m.WaitAgent(), "kubelet died", "invalid Node Allocatable configuration")
 	m.Expect("cat /var/tmp/ran; systemctl is-active nodeagent", "bootstrap.sh said 1\nfailed")
 
-	// The script hid the failure and so is done, but its call was kept.
-	m.Run("rm /etc/systemd/system/kubelet.service.d/30-extra.conf; systemctl daemon-reload")
-	expectSuccess(t, rerun(m))
+	// systemd keeps restarting kubelet, so the run after the cure may meet one from before it. This holds one until then.
+	m.Run(`systemctl restart kubelet; doomed=$(systemctl show --value -p MainPID kubelet); kill -STOP $doomed
+		rm /etc/systemd/system/kubelet.service.d/30-extra.conf; systemctl daemon-reload; systemctl restart nodeagent
+		until [[ $(systemctl show --value -p StatusText nodeagent) = 'wait for kubelet' ]]; do sleep 0.2; done; kill -CONT $doomed`)
 	m.WaitReady()
+	// The script hid the failure and so is done, but its call was kept.
 	m.Expect("cat /var/tmp/ran", "bootstrap.sh said 1")
+
+	// The same for containerd, whose start the agent joins. This one fails once the agent has had time to.
+	m.Run(`dropIn=/etc/systemd/system/containerd.service.d/30-extra.conf
+		printf '[Service]\nExecStart=\nExecStart=/bin/sh -c "until test -e /run/fail; do sleep 0.2; done; exit 1"\n' > $dropIn
+		systemctl daemon-reload; systemctl stop containerd; systemctl start --no-block containerd
+		until [[ $(systemctl show --value -p SubState containerd) = start ]]; do sleep 0.2; done
+		rm $dropIn; systemctl daemon-reload; systemctl restart nodeagent
+		until [[ $(systemctl show --value -p StatusText nodeagent) = 'start containerd' ]]; do sleep 0.2; done; sleep 1; touch /run/fail`)
+	m.WaitReady()
 }

@@ -19,8 +19,26 @@ const (
 	devicePluginSocket = "/var/lib/kubelet/device-plugins/kubelet.sock"
 )
 
+var errDied = errors.New("kubelet died")
+
 // AwaitKubelet waits until kubelet is healthy. If it dies instead, the error holds its last words.
-func (s Services) AwaitKubelet(ctx context.Context, healthzURL string) error {
+// since is when all that it needs was in place, in seconds since the kernel started.
+func (s Services) AwaitKubelet(ctx context.Context, healthzURL string, since float64) error {
+	err := s.watchKubelet(ctx, healthzURL)
+	if !errors.Is(err, errDied) {
+		return err
+	}
+	// A kubelet from a crash loop may predate the cure for what kills it.
+	if started, askErr := s.StartedAt(ctx, node.KubeletService); askErr != nil || started >= since {
+		return err
+	}
+	if err := s.Restart(ctx, node.KubeletService); err != nil {
+		return err
+	}
+	return s.watchKubelet(ctx, healthzURL)
+}
+
+func (s Services) watchKubelet(ctx context.Context, healthzURL string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, healthPatience, fmt.Errorf("not healthy after %s", healthPatience))
 	defer cancel()
 	for attempt := 0; ; attempt++ {
@@ -29,7 +47,7 @@ func (s Services) AwaitKubelet(ctx context.Context, healthzURL string) error {
 		if unhealthy == nil || attempt%8 == 7 {
 			status, err := s.Status(ctx, node.KubeletService)
 			if err == nil && status.Active != "active" && (!status.Pending || status.Sub == "auto-restart") {
-				return fmt.Errorf("kubelet died: %s", systemd.LastWords(ctx, node.KubeletService))
+				return fmt.Errorf("%w: %s", errDied, systemd.LastWords(ctx, node.KubeletService))
 			}
 			if unhealthy == nil {
 				return err

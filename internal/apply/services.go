@@ -29,7 +29,10 @@ func (s Services) Ensure(ctx context.Context, unit string) error {
 	case marked(staleDir, unit) && status.Active != "inactive" || status.Sub == "auto-restart":
 		err = s.Restart(ctx, unit)
 	case status.Active != "active":
-		err = s.Start(ctx, unit)
+		// A start that was under way may predate the cure for what fails it.
+		if err = s.Start(ctx, unit); err != nil && status.Active == "activating" {
+			err = s.Restart(ctx, unit)
+		}
 	}
 	if err == nil {
 		unmark(staleDir, unit)

@@ -18,6 +18,7 @@ import (
 	"github.com/nodeagent/nodeagent/internal/kubelet"
 	"github.com/nodeagent/nodeagent/internal/node"
 	"github.com/nodeagent/nodeagent/internal/plan"
+	"github.com/nodeagent/nodeagent/internal/progress"
 	"github.com/nodeagent/nodeagent/internal/state"
 )
 
@@ -140,6 +141,7 @@ func (m *machine) startNode(ctx context.Context, p plan.Plan) error {
 	if err := image.SupplyKubeletUnit(ctx, m.services); err != nil {
 		return err
 	}
+	prepared := progress.Now()
 	err := m.report.Step("start containerd", func() error {
 		if p.Containerd.ImageServiceEndpoint != "" {
 			if err := m.services.Ensure(ctx, node.SOCIService); err != nil {
@@ -163,7 +165,7 @@ func (m *machine) startNode(ctx context.Context, p plan.Plan) error {
 		}
 		return nil
 	})
-	err = m.report.Step("wait for kubelet", func() error { return m.services.AwaitKubelet(ctx, p.Kubelet.HealthzURL()) })
+	err = m.report.Step("wait for kubelet", func() error { return m.services.AwaitKubelet(ctx, p.Kubelet.HealthzURL(), prepared) })
 	return errors.Join(err, beside.Wait())
 }
 

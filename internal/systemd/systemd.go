@@ -57,6 +57,19 @@ func statusOf(ctx context.Context, conn *link, unit string) (Status, error) {
 	return Status{units[0].ActiveState, units[0].SubState, units[0].JobId != 0}, nil
 }
 
+// StartedAt returns when a service's latest process started, in seconds since the kernel did.
+func (m *Manager) StartedAt(ctx context.Context, unit string) (float64, error) {
+	return call(ctx, m, "ask systemd about "+unit, callPatience, func(ctx context.Context, conn *link) (float64, error) {
+		property, err := conn.GetServicePropertyContext(ctx, unit, "ExecMainStartTimestampMonotonic")
+		if err != nil {
+			return 0, err
+		}
+		var micros uint64
+		err = property.Value.Store(&micros)
+		return float64(micros) / 1e6, err
+	})
+}
+
 // Start starts a unit and waits for it.
 func (m *Manager) Start(ctx context.Context, unit string) error {
 	return m.job(ctx, "start", unit, (*dbus.Conn).StartUnitContext)
