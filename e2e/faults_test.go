@@ -120,4 +120,9 @@ echo "bootstrap.sh said $?" >> /var/tmp/ran
 		rm $dropIn; systemctl daemon-reload; systemctl restart nodeagent
 		until [[ $(systemctl show --value -p StatusText nodeagent) = 'start containerd' ]]; do sleep 0.2; done; sleep 1; touch /run/fail`)
 	m.WaitReady()
+
+	// A new failure is not put down to the cause that was cured.
+	m.Run(`printf '[Service]\nExecStart=\nExecStart=/bin/sh -c "sleep 1; echo something new; exit 1"\n' > /etc/systemd/system/kubelet.service.d/30-extra.conf
+		systemctl daemon-reload; systemctl stop kubelet`)
+	expectFailure(t, rerun(m), "something new")
 }

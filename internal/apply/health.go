@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/nodeagent/nodeagent/internal/node"
-	"github.com/nodeagent/nodeagent/internal/systemd"
 )
 
 const (
@@ -47,7 +46,7 @@ func (s Services) watchKubelet(ctx context.Context, healthzURL string) error {
 		if unhealthy == nil || attempt%8 == 7 {
 			status, err := s.Status(ctx, node.KubeletService)
 			if err == nil && status.Active != "active" && (!status.Pending || status.Sub == "auto-restart") {
-				return fmt.Errorf("%w: %s", errDied, systemd.LastWords(ctx, node.KubeletService))
+				return fmt.Errorf("%w: %s", errDied, s.LastWords(ctx, node.KubeletService))
 			}
 			if unhealthy == nil {
 				return err
@@ -57,7 +56,7 @@ func (s Services) watchKubelet(ctx context.Context, healthzURL string) error {
 		case <-time.After(100 * time.Millisecond):
 		case <-ctx.Done():
 			return fmt.Errorf("wait for kubelet: %w: %w; its log says: %s", context.Cause(ctx), unhealthy,
-				systemd.LastWords(context.WithoutCancel(ctx), node.KubeletService))
+				s.LastWords(context.WithoutCancel(ctx), node.KubeletService))
 		}
 	}
 }

@@ -63,10 +63,6 @@ func planHere(ctx context.Context) (plan.Plan, error) {
 
 type realSystem struct{ *systemd.Manager }
 
-func (realSystem) LastWords(ctx context.Context, unit string) string {
-	return systemd.LastWords(ctx, unit)
-}
-
 func (realSystem) KubeletHealth(ctx context.Context, healthzURL string) error {
 	return apply.KubeletHealth(ctx, healthzURL)
 }

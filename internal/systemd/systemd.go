@@ -5,14 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 	godbus "github.com/godbus/dbus/v5"
-
-	"github.com/nodeagent/nodeagent/internal/command"
 )
 
 const (
@@ -139,7 +135,7 @@ func (m *Manager) job(ctx context.Context, verb, unit string, submit func(*dbus.
 		return jobEnd(ctx, conn, ended)
 	})
 	if err == nil && outcome != "done" {
-		return fmt.Errorf("%s %s: %s: %s", verb, unit, outcome, LastWords(ctx, unit))
+		return fmt.Errorf("%s %s: %s: %s", verb, unit, outcome, m.LastWords(ctx, unit))
 	}
 	return err
 }
@@ -164,32 +160,4 @@ func (m *Manager) Disable(ctx context.Context, unit string) error {
 func (m *Manager) ShuttingDown(ctx context.Context) bool {
 	status, err := m.Status(context.WithoutCancel(ctx), "shutdown.target")
 	return err == nil && (status.Pending || status.Active == "active")
-}
-
-// LastWords returns the line that best says why a unit's program ended.
-func LastWords(ctx context.Context, unit string) string {
-	// Without the sync, the last lines may still be in journald's socket.
-	_, _ = command.Run(ctx, "journalctl", "--sync")
-	log, _ := command.Run(ctx, "journalctl", "--boot", "--quiet", "--output=cat", "--lines=200", "_SYSTEMD_UNIT="+unit)
-	if reason := fatalLine(log); reason != "" {
-		return reason
-	}
-	return "it logged nothing; see `systemctl status " + unit + "`"
-}
-
-func fatalLine(log string) string {
-	lines := strings.Split(strings.TrimSpace(log), "\n")
-	for _, marks := range [][]string{
-		{`"command failed"`, `"Failed to start `, "panic: ", "level=fatal", "Error: ", "containerd: "},
-		{" err=", "level=error"},
-	} {
-		for _, line := range slices.Backward(lines) {
-			for _, mark := range marks {
-				if strings.Contains(line, mark) {
-					return line
-				}
-			}
-		}
-	}
-	return lines[len(lines)-1]
 }
