@@ -31,25 +31,34 @@ func onMachine[T any](t *testing.T, name string, options vm.Options, measure fun
 	}
 }
 
-func floor(t *testing.T, results *table) {
+// floors returns two sides with no script and no disks: a baked static config, and the agent.
+func floors[T any](t *testing.T, measure func(*testing.T, *vm.Machine) T) []func() T {
 	config := vm.NodeConfig(poolFlags)
-	first := func(t *testing.T, m *vm.Machine) record { return observe(t, m, "") }
-	var status, doctor series
-	thenAsk := func(t *testing.T, m *vm.Machine) record {
-		r := first(t, m)
-		m.WaitAgent()
-		status, doctor = append(status, seconds(t, m, "nodeagent status")), append(doctor, seconds(t, m, "nodeagent doctor || (($? == 1))"))
-		return r
+	return []func() T{
+		onMachine(t, "static", vm.Options{Layer: floorLayer(t, config)}, measure),
+		onMachine(t, "nodeagent", vm.Options{UserData: config}, measure),
 	}
-	r := alternate(boots(t),
-		onMachine(t, "static", vm.Options{Layer: floorLayer(t, config)}, first),
-		onMachine(t, "nodeagent", vm.Options{UserData: config}, thenAsk))
+}
+
+// stacks returns three sides with a script and RAID0: the stock one if it was given, and ours with and without cloud-init.
+func stacks[T any](t *testing.T, measure func(*testing.T, *vm.Machine) T) []func() T {
+	alone := vm.Options{UserData: vm.MIME("#!/bin/bash\necho ran >> /var/tmp/ran", vm.NodeConfig(poolFlags, vm.RAID0)), Store: 2}
+	beside := alone
+	beside.CloudInit = true
+	var stock func() T
+	if hasStock() {
+		options := beside
+		options.Layer = stockLayer(t)
+		stock = onMachine(t, "stock", options, measure)
+	}
+	return []func() T{stock, onMachine(t, "cloud-init", beside, measure), onMachine(t, "alone", alone, measure)}
+}
+
+func floor(t *testing.T, results *table) {
+	r := alternate(boots(t), floors(t, func(t *testing.T, m *vm.Machine) record { return observe(t, m, "") })...)
 	within := goal{"within 5%", func(ratio, _ float64) bool { return 1/ratio <= 1.05 }}
 	results.compare("VM, no disks, kernel to kubelet started, beside a baked static config", "s", of(r[0], started), of(r[1], started), within)
 	results.compare("The same, to Node Ready", "s", of(r[0], ready), of(r[1], ready), noGoal)
-	results.compare("The same, bytes read from the root volume", "MB", of(r[0], bytesRead), of(r[1], bytesRead), noGoal)
-	results.compare("VM, `status`", "s", nil, status, noGoal)
-	results.compare("VM, `doctor`", "s", nil, doctor, noGoal)
 }
 
 // seconds times a command by the guest's clock.
@@ -83,17 +92,7 @@ func restart(t *testing.T, m *vm.Machine) {
 }
 
 func boot(t *testing.T, results *table) {
-	alone := vm.Options{UserData: vm.MIME("#!/bin/bash\necho ran >> /var/tmp/ran", vm.NodeConfig(poolFlags, vm.RAID0)), Store: 2}
-	beside := alone
-	beside.CloudInit = true
-	var stock func() life
-	if hasStock() {
-		options := beside
-		options.Layer = stockLayer(t)
-		stock = onMachine(t, "stock", options, live)
-	}
-	lives := alternate(boots(t), stock, onMachine(t, "cloud-init", beside, live), onMachine(t, "alone", alone, live))
-
+	lives := alternate(boots(t), stacks(t, live)...)
 	for _, row := range []struct {
 		work, unit    string
 		quantity      func(life) float64
@@ -101,7 +100,6 @@ func boot(t *testing.T, results *table) {
 	}{
 		{"VM, a script and RAID0, kernel to kubelet started", "s", func(l life) float64 { return l.first.started }, times(2), times(3.8)},
 		{"To Node Ready", "s", func(l life) float64 { return l.first.ready }, noGoal, noGoal},
-		{"Bytes read from the root volume by then", "MB", func(l life) float64 { return l.first.bytesRead }, noGoal, noGoal},
 		{"A reboot, to kubelet started", "s", func(l life) float64 { return l.again.started }, noGoal, noGoal},
 		{"A reboot, to Node Ready", "s", func(l life) float64 { return l.again.ready }, noGoal, noGoal},
 	} {

@@ -31,7 +31,8 @@ func TestBench(t *testing.T) {
 		measure func(*testing.T, *table)
 	}{
 		{"config", configOnly}, {"size", size}, {"bootstrap", bootstrap}, {"token", token}, {"dry-run", dryRun},
-		{"scaling", scaling}, {"others", others}, {"floor", floor}, {"boot", boot}, {"disks", disks},
+		{"scaling", scaling}, {"others", others}, {"floor", floor}, {"boot", boot}, {"reads", reads}, {"disks", disks},
+		{"node", onNode},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			row.measure(t, &results)

@@ -19,13 +19,11 @@ import (
 type record struct {
 	bootID         string
 	started, ready float64
-	bytesRead      float64 // megabytes from the root volume, once Ready
 	spans          []span
 }
 
-func started(r record) float64   { return r.started }
-func ready(r record) float64     { return r.ready }
-func bytesRead(r record) float64 { return r.bytesRead }
+func started(r record) float64 { return r.started }
+func ready(r record) float64   { return r.ready }
 
 // A span is a unit's start-up, or one of the agent's steps.
 type span struct {
@@ -47,9 +45,6 @@ func observe(t *testing.T, m *vm.Machine, lastBoot string) (r record) {
 		return errors.New("there is none")
 	})
 	seen := time.Now()
-	sectors := m.Run(`while read -r _ _ device _ at _; do [[ $at != / ]] || break; done < /proc/self/mountinfo
-		read -r _ _ sectors _ < /sys/dev/block/$device/stat; echo $sectors`)
-	r.bytesRead = number(t, sectors) * 512 / 1e6
 	uptime := m.Run(`read -r up _ < /proc/uptime; echo $up`)
 	r.ready = number(t, uptime) - time.Since(seen).Seconds()
 

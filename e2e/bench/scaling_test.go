@@ -136,15 +136,3 @@ func (s *sandbox) timeOn(command, input string) []cost {
 	words := strings.Fields(agent + " " + strings.ReplaceAll(command, "FILE", "/tmp/input"))
 	return alternate(min(runs(s.t), 3), s.side(job{words: words, image: files{"/tmp/input": input}, excuse: pastALimit}))[0]
 }
-
-// others times the commands whose work does not grow with an input. status and doctor are timed in the VM.
-func others(t *testing.T, results *table) {
-	s := newSandbox(t, nil)
-	s.aws.Update(func(s *awsmock.Settings) { s.APILatency = 0 })
-	const request = `{"apiVersion": "credentialprovider.kubelet.k8s.io/v1", "kind": "CredentialProviderRequest",
-		"image": "123456789012.dkr.ecr.us-west-2.amazonaws.com/app"}`
-	for _, command := range []string{"--version", "schema", "ecr-credentials"} {
-		costs := alternate(runs(t), s.side(job{words: []string{agent, command}, stdin: request}))[0]
-		results.compare("`"+command+"`", "ms", nil, of(costs, wall), noGoal)
-	}
-}
