@@ -94,18 +94,18 @@ func restart(t *testing.T, m *vm.Machine) {
 func boot(t *testing.T, results *table) {
 	lives := alternate(boots(t), stacks(t, live)...)
 	for _, row := range []struct {
-		work, unit    string
+		work          string
 		quantity      func(life) float64
 		with, without goal
 	}{
-		{"VM, a script and RAID0, kernel to kubelet started", "s", func(l life) float64 { return l.first.started }, times(2), times(3.8)},
-		{"To Node Ready", "s", func(l life) float64 { return l.first.ready }, noGoal, noGoal},
-		{"A reboot, to kubelet started", "s", func(l life) float64 { return l.again.started }, noGoal, noGoal},
-		{"A reboot, to Node Ready", "s", func(l life) float64 { return l.again.ready }, noGoal, noGoal},
+		{"VM, a script and RAID0, kernel to kubelet started", func(l life) float64 { return l.first.started }, times(2), times(3.8)},
+		{"To Node Ready", func(l life) float64 { return l.first.ready }, noGoal, noGoal},
+		{"A reboot, to kubelet started", func(l life) float64 { return l.again.started }, noGoal, noGoal},
+		{"A reboot, to Node Ready", func(l life) float64 { return l.again.ready }, noGoal, noGoal},
 	} {
 		peer := of(lives[0], row.quantity)
-		results.compare(row.work+"; cloud-init on both sides", row.unit, peer, of(lives[1], row.quantity), row.with)
-		results.compare("The same, with no cloud-init on our side", row.unit, peer, of(lives[2], row.quantity), row.without)
+		results.compare(row.work+"; cloud-init on both sides", "s", peer, of(lives[1], row.quantity), row.with)
+		results.compare("The same, with no cloud-init on our side", "s", peer, of(lives[2], row.quantity), row.without)
 	}
 	if hasStock() {
 		svg := chart([]panel{

@@ -149,12 +149,13 @@ func bootstrapInstallation(t *testing.T) (helpers, image files) {
 	return helpers, image
 }
 
+func tokenJob(command, cluster string) job {
+	return job{words: strings.Fields(command + " --cluster-name " + cluster + " --region us-west-2"), text: "k8s-aws-v1."}
+}
+
 func token(t *testing.T, results *table) {
 	s := newSandbox(t, nil)
-	asking := func(command string) job {
-		return job{words: strings.Fields(command + " --cluster-name demo --region us-west-2"), text: "k8s-aws-v1."}
-	}
-	c := alternate(runs(t), s.side(asking("/usr/bin/aws eks get-token"), awsCLI), s.side(asking(agent+" token")))
+	c := alternate(runs(t), s.side(tokenJob("/usr/bin/aws eks get-token", vm.ClusterName), awsCLI), s.side(tokenJob(agent+" token", vm.ClusterName)))
 	results.compare("`token`, beside `aws eks get-token`", "ms", of(c[0], wall), of(c[1], wall), times(30))
 }
 

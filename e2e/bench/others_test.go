@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeagent/nodeagent/e2e/vm"
 	"github.com/nodeagent/nodeagent/internal/awsmock"
 )
@@ -18,9 +20,6 @@ func others(t *testing.T, results *table) {
 	request := repeating(`{"apiVersion": "credentialprovider.kubelet.k8s.io/v1", "kind": "CredentialProviderRequest",
 		"image": "123456789012.dkr.ecr.us-west-2.amazonaws.com/app", "serviceAccountAnnotations": {@MORE@"team": "data"}}`,
 		`"example.com/annotation-@N@": "value", `)
-	signing := func(cluster string) job {
-		return job{words: []string{agent, "token", "--cluster-name", cluster, "--region", "us-west-2"}, text: "k8s-aws-v1."}
-	}
 	pulling := func(size int) job {
 		return job{words: []string{agent, "ecr-credentials"}, stdin: request(size), text: "password"}
 	}
@@ -30,8 +29,8 @@ func others(t *testing.T, results *table) {
 	}{
 		{"`--version`", job{words: []string{agent, "--version"}, text: "nodeagent"}},
 		{"`schema`", job{words: []string{agent, "schema"}, text: "nodeagent/v1"}},
-		{"`token`, a short name", signing(vm.ClusterName)},
-		{"`token`, the longest name that EKS takes", signing(strings.Repeat("x", 100))},
+		{"`token`, a short name", tokenJob(agent+" token", vm.ClusterName)},
+		{"`token`, the longest name that EKS takes", tokenJob(agent+" token", strings.Repeat("x", 100))},
 		{"`ecr-credentials`, a plain request", pulling(0)},
 		{"`ecr-credentials`, 256 KiB of annotations", pulling(256 << 10)},
 	} {
@@ -41,11 +40,8 @@ func others(t *testing.T, results *table) {
 
 // onNode times the commands that need a machine, after a small boot and a large one.
 func onNode(t *testing.T, results *table) {
-	var scripts strings.Builder
-	for n := range 200 {
-		fmt.Fprintf(&scripts, "--//\nContent-Type: text/x-shellscript\n\n#!/bin/sh\necho %d\n", n)
-	}
-	large := strings.Replace(manyFiles(960<<10), "--//--", scripts.String()+"--//--", 1)
+	scripts := lo.Times(200, func(n int) string { return fmt.Sprint("#!/bin/sh\necho ", n) })
+	large := filesAnd(scripts...)(971 << 10)
 	commands := []struct{ name, line string }{
 		{"status", "nodeagent status"},
 		// No cloud controller lifts the Node's taint, which doctor may count as a failure.

@@ -77,11 +77,16 @@ var (
 	manyParts = repeating(strings.Replace(vm.MIME(vm.NodeConfig()), "--//--", "@MORE@--//--", 1),
 		"--//\nContent-Type: application/node.eks.aws\n\n# "+strings.Repeat("x", 900)+
 			"\napiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: {kubelet: {flags: [--node-labels=label-@N@=value]}}\n")
-	manyFiles = repeating(vm.MIME("#cloud-config\nwrite_files:\n@MORE@", vm.NodeConfig()),
-		"- {path: /etc/app/file-@N@.conf, content: "+strings.Repeat("x", 200)+"}\n")
+	manyFiles    = filesAnd()
 	manySettings = repeating(bottlerocket, "\"example.com/label-@N@\" = \"value\"\n")
 	manyPools    = repeating("@MORE@", nodePool)
 )
+
+// filesAnd is cloud-config files and a NodeConfig, followed by these parts.
+func filesAnd(parts ...string) shape {
+	return repeating(vm.MIME(append([]string{"#cloud-config\nwrite_files:\n@MORE@", vm.NodeConfig()}, parts...)...),
+		"- {path: /etc/app/file-@N@.conf, content: "+strings.Repeat("x", 200)+"}\n")
+}
 
 // scaling times each command that takes input at three sizes.
 func scaling(t *testing.T, results *table) {
